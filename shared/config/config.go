@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"pintail/shared/cdc"
+	"pintail/shared/internal/glob"
 )
 
 // Config is a parsed pintail.yaml. The zero Config is the default one.
@@ -109,7 +109,7 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	best := ""
 	var exclude, hash []string
 	for pattern, t := range c.Tables {
-		if matched, _ := path.Match(pattern, source); !matched && pattern != source {
+		if !applies(pattern, source) {
 			continue
 		}
 		exclude, hash = append(exclude, t.Exclude...), append(hash, t.Hash...)
@@ -131,3 +131,5 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	}
 	return t, nil
 }
+
+func applies(entry, source string) bool { return entry == source || glob.Match(entry, source) }

@@ -4,16 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"pintail/shared/cdc"
+	"pintail/shared/internal/glob"
 )
 
 func (c Config) validate() error {
 	for _, pattern := range slices.Sorted(maps.Keys(c.Tables)) {
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return fmt.Errorf("tables: %q is not a source or a glob; use *, ? and [a-z], and a backslash before a literal one", pattern)
+		if !glob.Valid(pattern) || pattern == "" {
+			return fmt.Errorf("tables: %q is not a source or a glob; %s", pattern, glob.Syntax)
 		}
 		if err := c.Tables[pattern].validate(); err != nil {
 			return fmt.Errorf("tables: %q: %w", pattern, err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,48 +12,41 @@ import (
 
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
+	"pintail/shared/internal/glob"
 )
-
-func isGlob(pattern string) bool { return strings.ContainsAny(pattern, `*?[\`) }
 
 func checkPattern(pattern string) error {
 	if database, collection, _ := strings.Cut(pattern, "."); database == "" || collection == "" {
 		return cdc.Stop("%q is not a collection; write db.collection, or db.* for all of a database", pattern)
 	}
-	if _, err := path.Match(pattern, ""); err != nil {
-		return cdc.Stop("%q is not a glob; use *, ? and [a-z], and a backslash before a literal one", pattern)
+	if !glob.Valid(pattern) {
+		return cdc.Stop("%q is not a glob; %s", pattern, glob.Syntax)
 	}
 	return nil
-}
-
-// matches is path.Match with a slash as an ordinary character.
-func matches(pattern, name string) bool {
-	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-	return matched
 }
 
 // internal matches MongoDB's own collections, and the scratch ones of $out and renameCollection.
 var internal = regexp.MustCompile(`^(admin|config|local)\.|^[^.]+\.(system\.|enxcol_\.|tmp\.agg_out\.|tmp\w{5}\.\w+$)`)
 
 // expand returns the type of each collection that a glob matches now.
-func (s server) expand(ctx context.Context, glob string) (map[string]string, error) {
-	databaseGlob, _, _ := strings.Cut(glob, ".")
+func (s server) expand(ctx context.Context, pattern string) (map[string]string, error) {
+	databaseGlob, _, _ := strings.Cut(pattern, ".")
 	databases := []string{databaseGlob}
-	if isGlob(databaseGlob) {
+	if glob.IsPattern(databaseGlob) {
 		all, err := s.databases(ctx)
 		if err != nil {
-			return nil, explain(glob, err)
+			return nil, explain(pattern, err)
 		}
-		databases = slices.DeleteFunc(all, func(name string) bool { return !matches(databaseGlob, name) || internal.MatchString(name+".") })
+		databases = slices.DeleteFunc(all, func(name string) bool { return !glob.Match(databaseGlob, name) || internal.MatchString(name+".") })
 	}
 	types := map[string]string{}
 	for _, database := range databases {
 		listings, _, err := s.list(ctx, database, bson.D{})
 		if err != nil {
-			return nil, explain(glob, err)
+			return nil, explain(pattern, err)
 		}
 		for _, l := range listings {
-			if name := database + "." + l.Name; matches(glob, name) && !internal.MatchString(name) {
+			if name := database + "." + l.Name; glob.Match(pattern, name) && !internal.MatchString(name) {
 				types[name] = l.Type
 			}
 		}
@@ -109,7 +101,7 @@ func (d *Drainer) discover(ctx context.Context, enroll bool) []*target {
 		return targets[name]
 	}
 	for _, pattern := range d.options.Collections {
-		if !isGlob(pattern) {
+		if !glob.IsPattern(pattern) {
 			get(pattern).named = true
 			continue
 		}

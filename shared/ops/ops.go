@@ -5,13 +5,13 @@ package ops
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
 	"pintail/shared/config"
 	"pintail/shared/debezium"
+	"pintail/shared/internal/glob"
 	"pintail/shared/kafka/consumer"
 	"pintail/shared/mongo"
 	"pintail/shared/warehouse"
@@ -86,15 +86,13 @@ func (p Pipeline) drainer(ctx context.Context, settings config.Config, tables []
 	if len(options.Collections) == 0 {
 		for _, t := range tables {
 			if mayBeCollection(t) {
-				options.Collections = append(options.Collections, globSpecial.ReplaceAllString(t.Source, `\$0`))
+				options.Collections = append(options.Collections, glob.Escape(t.Source))
 			}
 		}
 	}
 	options.Config, options.Store = settings, p.Checkpoints
 	return mongo.New(options)
 }
-
-var globSpecial = regexp.MustCompile(`[*?[\\]`)
 
 // FindTable returns the table that a user means by a table's name or by its source's.
 func FindTable(ctx context.Context, w *warehouse.Warehouse, name string) (warehouse.Table, error) {

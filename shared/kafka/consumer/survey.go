@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"pintail/shared/cdc"
+	"pintail/shared/internal/glob"
 )
 
 // Subscription is a consumer group and the topics that it reads.
@@ -126,14 +126,14 @@ func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, failed fa
 		return nil, cdc.Stop("no Kafka topic is set; give names, globs such as shop.public.*, or a pattern")
 	}
 	matchers := map[string]func(string) bool{}
-	for _, glob := range s.Topics {
-		if glob = strings.TrimSpace(glob); glob == "" {
+	for _, wanted := range s.Topics {
+		if wanted = strings.TrimSpace(wanted); wanted == "" {
 			continue
 		}
-		if _, err := path.Match(glob, ""); err != nil {
-			return nil, cdc.Stop("%q is not a topic or a glob; use *, ? and [a-z]", glob)
+		if !glob.Valid(wanted) {
+			return nil, cdc.Stop("%q is not a topic or a glob; %s", wanted, glob.Syntax)
 		}
-		matchers[glob] = func(name string) bool { ok, _ := path.Match(glob, name); return ok }
+		matchers[wanted] = func(name string) bool { return glob.Match(wanted, name) }
 	}
 	if s.Pattern != "" {
 		pattern, err := regexp.Compile(`^(?:` + s.Pattern + `)$`)

@@ -1,0 +1,34 @@
+// Package glob matches the names of topics and collections. The config and both drainers use it,
+// so that a pattern which drains a source also masks it.
+package glob
+
+import (
+	"path"
+	"regexp"
+	"strings"
+)
+
+// Syntax says how to write a pattern, for an error message.
+const Syntax = "use *, ? and [a-z], and a backslash before a literal one"
+
+var special = regexp.MustCompile(`[*?[\\]`)
+
+// IsPattern reports whether text may match a name other than itself.
+func IsPattern(text string) bool { return special.MatchString(text) }
+
+// Escape returns the pattern that matches name alone.
+func Escape(name string) string { return special.ReplaceAllString(name, `\$0`) }
+
+// Valid reports whether a pattern is well formed.
+func Valid(pattern string) bool {
+	_, err := path.Match(pattern, "")
+	return err == nil
+}
+
+// Match reports whether a name fits a pattern. Dots and slashes are ordinary characters:
+// app.* matches the collection app.users/eu.
+func Match(pattern, name string) bool {
+	// To path.Match a slash is a separator. No name holds a NUL, so that can stand in for it.
+	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return matched
+}
