@@ -738,19 +738,20 @@ Resources:
       AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
-  IncompleteAlarm:
+  SuspectAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A table may lack rows. Run pintail status for the backfill step.
+      AlarmDescription: A table may not equal its source, or has stopped. Run pintail status for the reason and the remedy.
       Namespace: Pintail
-      MetricName: Incomplete
+      MetricName: SuspectTables
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
       Statistic: Maximum
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 1
-      TreatMissingData: notBreaching
+      # An idle run does not wake the warehouse, and so reports nothing.
+      TreatMissingData: ignore
       AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
@@ -787,6 +788,8 @@ Resources:
               ["Pintail", "SourceLag", "Stack", "${AWS::StackName}"]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Dead letters and conflicts", "region": "${AWS::Region}", "stat": "Sum", "period": 900, "metrics": [
               ["Pintail", "DeadLetters", "Stack", "${AWS::StackName}"], ["Pintail", "Conflicts", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Suspect or stopped tables", "region": "${AWS::Region}", "stat": "Maximum", "period": 900, "metrics": [
+              ["Pintail", "SuspectTables", "Stack", "${AWS::StackName}"]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Warehouse statements", "region": "${AWS::Region}", "stat": "Sum", "period": 900, "metrics": [
               ["Pintail", "Statements", "Stack", "${AWS::StackName}"]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 900, "metrics": [

@@ -55,6 +55,7 @@ func (a applyCommand) Run(ctx context.Context, c *console) error {
 				break
 			}
 		}
+		warnOfUnused(ctx, c, o, nil)
 		return printLoaded(c, done, a.JSON, err)
 	})
 }

@@ -86,7 +86,7 @@ func (d doctorCommand) examineStack(ctx context.Context, c *console) (ops.Checks
 			ofMappings.Add(ops.PartLambda, m.topic, ops.Passed, "its event-source mapping reports no problem")
 		}
 	}
-	tested := false
+	tested, unused := false, map[string]int{}
 	for _, f := range stack.functions {
 		c.note("checking from inside %s", f.kind)
 		response, err := stack.server(f)(ctx, ops.Request{Action: ops.ActionDoctor, Scope: f.scope(!tested, mappings)})
@@ -95,7 +95,11 @@ func (d doctorCommand) examineStack(ctx context.Context, c *console) (ops.Checks
 		}
 		for _, check := range response.Doctor {
 			tested = tested || check.Part == ops.PartReconcile
-			if check.Function = f.kind; check.Verdict != ops.Skipped { // another function's source
+			if check.Part == ops.PartEntry { // it may be for a source that only another function reaches
+				if unused[check.Subject]++; unused[check.Subject] == len(stack.functions) {
+					checks = append(checks, check)
+				}
+			} else if check.Function = f.kind; check.Verdict != ops.Skipped { // another function's source
 				checks = append(checks, check)
 			}
 		}

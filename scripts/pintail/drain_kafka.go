@@ -39,6 +39,8 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 		}
 		// A person at a terminal may well have changed --db since the last run.
 		drainer := consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: int(d.BatchMB) << 20, AlwaysCheck: true}
+		var surveyed sync.Once
+		drainer.OnSurvey = func(cluster []string) { surveyed.Do(func() { warnOfUnused(ctx, c, o, cluster) }) }
 		if d.Follow {
 			return d.follow(ctx, c, drainer)
 		}
@@ -53,28 +55,11 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 
 // follow notes each batch as it lands, and prints the summary when interrupted.
 func (d drainKafkaCommand) follow(ctx context.Context, c *console, drainer consumer.Drainer) error {
-	var mu sync.Mutex // batches and errors come from different goroutines
-	var done summary
-	incomplete := map[string]string{}
-	drainer.Loader.OnBatch = func(r cdc.Result) {
-		mu.Lock()
-		defer mu.Unlock()
-		done.add(r)
-		if r.Stamp == (cdc.Stamp{}) { // heartbeats alone
-			return
-		}
-		c.note("%s: %d upserted, %d deleted, %d dead letters", r.Table, r.Upserted, r.Deleted, r.DeadLetters)
-		if incomplete[r.Source] != r.Incomplete {
-			incomplete[r.Source] = r.Incomplete
-			summary{Tables: []cdc.Result{r}}.warn(c)
-		}
-	}
-	err := drainer.Follow(ctx, func(err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		c.note("warning: %s", err)
-	})
-	return printLoaded(c, done, d.JSON, err)
+	f := &follower{console: c, stops: map[string]bool{}}
+	drainer.Loader.OnBatch = f.batch
+	err := drainer.Follow(ctx, f.failure)
+	f.tell()
+	return printLoaded(c, f.done, d.JSON, err)
 }
 
 // progressPrinter notes every few seconds how many records have been loaded.

@@ -33,7 +33,9 @@ func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 		defer func() { _ = drainer.Close() }() // every checkpoint is saved by then
 		outcomes, err := drainer.Drain(ctx)
 		var done summary
+		var collections []string
 		for _, outcome := range outcomes {
+			collections = append(collections, outcome.Source)
 			if outcome.Warning != "" {
 				c.note("warning: %s", outcome.Warning)
 			}
@@ -44,10 +46,10 @@ func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 				done.add(outcome.Result)
 			}
 		}
-		if len(done.Tables) == 0 && err != nil {
-			return err
+		if outcomes != nil {
+			warnOfUnused(ctx, c, o, collections)
 		}
-		return errors.Join(err, done.print(c, d.JSON))
+		return printLoaded(c, done, d.JSON, err)
 	})
 }
 

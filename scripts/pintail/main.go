@@ -25,7 +25,7 @@ type commands struct {
 	Replay      replayCommand      `cmd:"" help:"Refill one table from its Kafka topic."`
 	Query       queryCommand       `cmd:"" help:"Run SQL on the warehouse."`
 	Doctor      doctorCommand      `cmd:"" help:"Check the config, the warehouse and the sources."`
-	Status      statusCommand      `cmd:"" help:"Show each table's size, lag and trouble."`
+	Status      statusCommand      `cmd:"" help:"Show each table's health, size and lag."`
 	Verify      verifyCommand      `cmd:"" help:"Compare tables with their sources, and repair them."`
 	Resync      resyncCommand      `cmd:"" help:"Copy a collection again, or sweep a table after a new Debezium snapshot."`
 	Explain     explainCommand     `cmd:"" help:"Say whether a row is live or deleted, and by which change."`
@@ -33,6 +33,8 @@ type commands struct {
 	Redrive     redriveCommand     `cmd:"" help:"Try rejected records again under today's config."`
 	Prune       pruneCommand       `cmd:"" help:"Remove old tombstones."`
 	Purge       purgeCommand       `cmd:"" help:"Make stored data obey changed exclude and hash settings."`
+	Rekey       rekeyCommand       `cmd:"" help:"Continue after a source table's key changed."`
+	Dismiss     dismissCommand     `cmd:"" help:"Clear a table's doubts on your word that it is right."`
 	NewEpoch    newEpochCommand    `cmd:"" help:"Continue after a source's log was reset, or its topics were re-created."`
 }
 

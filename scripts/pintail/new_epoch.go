@@ -14,7 +14,7 @@ type newEpochCommand struct {
 
 func (newEpochCommand) Help() string {
 	return "Changes from the reset onward will outrank everything stored, whatever their positions. No row is removed: " +
-		"take a new snapshot afterwards, and run `pintail resync` to sweep the rows that the source lost.\n\n" +
+		"the tables are suspect until a new snapshot has ended, and `pintail resync` has swept any rows that the source lost.\n\n" +
 		"Example:\n\n\tpintail new-epoch --db md:analytics --source shop"
 }
 

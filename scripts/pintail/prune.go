@@ -85,7 +85,7 @@ func (p pruneCommand) tables(ctx context.Context, w *warehouse.Warehouse) ([]war
 
 func pruneTable(ctx context.Context, o opened, t warehouse.Table, before time.Time) (result pruned, err error) {
 	var limit cdc.Token
-	if t.State.Log == cdc.Oplog { // a repair may have taken the table past its stream
+	if t.State.Source == cdc.Collection { // a repair may have taken the table past its stream
 		if limit, err = mongo.PruneLimit(ctx, o.Checkpoints, t.Source); err != nil {
 			return pruned{}, err
 		}

@@ -62,6 +62,7 @@ func (d *deployment) readMapping(topic string, from types.EventSourceMappingConf
 func (f deployedFunction) scope(first bool, mappings []mapping) ops.Scope {
 	scope := ops.Scope{SourcesOnly: !first}
 	for _, m := range mappings {
+		scope.Topics = append(scope.Topics, m.topic)
 		if f.kind == kafkaDrain && m.group != "" {
 			scope.Mappings = append(scope.Mappings, ops.Mapping{Topic: m.topic, Group: m.group})
 		}

@@ -9,12 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"pintail/shared/cdc"
 	"pintail/shared/ops"
 )
 
 type statusCommand struct {
 	target
 	sourceFlags
+	Check  bool           `help:"Exit with 1 unless every table is ok."`
 	MaxLag *time.Duration `placeholder:"30m" help:"Exit with 1 if a table is stopped, or further behind than this."`
 	Tables []string       `arg:"" optional:"" name:"table" help:"Only these tables, topics or collections."`
 }
@@ -23,7 +25,7 @@ func (statusCommand) Help() string {
 	return "A topic's lag is the age of its oldest unread record, and needs --brokers or --stack. " +
 		"A collection's is the age of its checkpoint, and --uri adds the oplog time left. " +
 		"With --stack the deployed functions are asked.\n\n" +
-		"Examples:\n\n\tpintail status --stack pintail --max-lag 45m\n\tpintail status --db local.duckdb --brokers localhost:9092"
+		"Examples:\n\n\tpintail status --stack pintail --check --max-lag 45m\n\tpintail status --db local.duckdb --brokers localhost:9092"
 }
 
 type statusReport struct {
@@ -54,7 +56,13 @@ func (s statusCommand) Run(ctx context.Context, c *console) error {
 	if err := s.print(c, report); err != nil {
 		return err
 	}
-	if problems := slices.Concat(report.Errors, report.Late); len(problems) > 0 {
+	problems := slices.Concat(report.Errors, report.Late)
+	for _, t := range report.Tables {
+		if s.Check && t.Health != cdc.OK && (t.Health != cdc.Stopped || s.MaxLag == nil) { // Late has named those
+			problems = append(problems, fmt.Sprintf("%q is %s", t.Name(), t.Health))
+		}
+	}
+	if len(problems) > 0 {
 		return errors.New(strings.Join(problems, "\n"))
 	}
 	return nil
@@ -136,21 +144,21 @@ func (s statusCommand) print(c *console, report statusReport) error {
 	for _, t := range report.Tables {
 		rows = append(rows, statusRow(t))
 	}
-	header := []string{"TABLE", "SOURCE", "ROWS", "TOMBSTONES", "DEAD LETTERS", "LAST CHANGE", "LAG", "UNREAD", "SNAPSHOT", "OPLOG LEFT"}
+	header := []string{"TABLE", "SOURCE", "STATE", "ROWS", "TOMBSTONES", "DEAD LETTERS", "LAST CHANGE", "LAG", "UNREAD", "SNAPSHOT", "OPLOG LEFT"}
 	if err := c.table(header, rows); err != nil {
 		return err
 	}
-	for _, t := range report.Tables {
-		if len(t.Notices) > 0 {
-			c.say("")
-		}
-		for _, notice := range t.Notices {
+	if slices.ContainsFunc(report.Tables, func(t ops.TableStatus) bool { return len(t.Notices) > 0 }) {
+		c.say("")
+	}
+	troubled := make([]ops.Troubled, len(report.Tables))
+	for i, t := range report.Tables {
+		troubled[i] = ops.Troubled{Name: t.Name(), Origin: t.Origin, Findings: t.Findings}
+		for _, notice := range t.OtherNotices() {
 			c.say("%s: %s.", printable(t.Name()), notice.Text)
 		}
-		if t.Backfill != "" {
-			c.say("%s", strings.TrimSpace(t.Backfill))
-		}
 	}
+	tellFindings(c.say, troubled)
 	return nil
 }
 
@@ -183,5 +191,5 @@ func statusRow(t ops.TableStatus) []string {
 	default:
 		snapshot = fmt.Sprintf("%d of about %d", p.Copied, max(p.Total, p.Copied))
 	}
-	return []string{table, t.Source, count(t.Rows), count(t.Tombstones), count(t.DeadLetters), last, duration(t.Lag), unread, snapshot, duration(t.OplogLeft)}
+	return []string{table, t.Source, string(t.Health), count(t.Rows), count(t.Tombstones), count(t.DeadLetters), last, duration(t.Lag), unread, snapshot, duration(t.OplogLeft)}
 }

@@ -25,7 +25,7 @@ func TestStatusCountsATableAndGivesItsBackfill(t *testing.T) {
 	if table.Size != (warehouse.Size{Rows: 2, Tombstones: 1, DeadLetters: 1}) || table.LastChange.Before(messages.Start) || table.Lag != nil {
 		t.Errorf("got %+v", table)
 	}
-	if want := []ops.NoticeKind{ops.Incomplete, ops.ColumnVanished, ops.ColumnAppeared, ops.DeadLetters}; !slices.Equal(noticeKinds(table), want) {
+	if want := []ops.NoticeKind{ops.Incomplete, ops.ColumnAppeared, ops.ColumnVanished, ops.DeadLetters}; !slices.Equal(noticeKinds(table), want) {
 		t.Errorf("got the notices %+v, want %v", table.Notices, want)
 	}
 	expectSaid(t, 0, []string{"status", "--db", db}, "shop_public.orders", "offset 7", `"name" vanished`, `"ti\x1btle" appeared`, "execute-snapshot")

@@ -1,11 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
 	"pintail/shared/cdc"
-	"pintail/shared/kafka"
+	"pintail/shared/ops"
 )
 
 // summary adds up results by table, in order of first appearance.
@@ -35,9 +36,9 @@ func (s summary) print(c *console, asJSON bool) error {
 		for _, n := range []int{r.Upserted, r.Deleted, r.Superseded, r.Stale, r.Skipped, r.DeadLetters} {
 			row = append(row, strconv.Itoa(n))
 		}
-		rows = append(rows, row)
+		rows = append(rows, append(row, string(cmp.Or(r.Health, "-"))))
 	}
-	return c.table([]string{"TABLE", "UPSERTED", "DELETED", "SUPERSEDED", "STALE", "SKIPPED", "DEAD LETTERS"}, rows)
+	return c.table([]string{"TABLE", "UPSERTED", "DELETED", "SUPERSEDED", "STALE", "SKIPPED", "DEAD LETTERS", "STATE"}, rows)
 }
 
 func (s summary) warn(c *console) {
@@ -45,14 +46,18 @@ func (s summary) warn(c *console) {
 		if r.Truncates > 0 {
 			c.note("%s: rows older than a truncate, a drop or a new snapshot were removed.", r.Table)
 		}
-		if r.DeadLetters > 0 {
-			c.note("%s: `pintail dead-letters` shows why records were rejected.", r.Table)
-		}
 		if r.Unavailable > 0 {
 			c.note("%s: %d unchanged large values were never sent, and are null. REPLICA IDENTITY FULL on the source table prevents this.", r.Table, r.Unavailable)
 		}
-		if r.Incomplete != "" {
-			c.note("%s is incomplete: %s.\n%s", r.Table, r.Incomplete, kafka.BackfillSteps(r.Origin))
-		}
 	}
+	tellFindings(c.note, s.raised())
+}
+
+// raised returns the findings that arose, and still stand.
+func (s summary) raised() []ops.Troubled {
+	tables := make([]ops.Troubled, len(s.Tables))
+	for i, r := range s.Tables {
+		tables[i] = ops.Troubled{Name: r.Table.String(), Origin: r.Origin, Findings: r.Raised}
+	}
+	return tables
 }

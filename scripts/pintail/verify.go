@@ -152,8 +152,9 @@ func printReport(c *console, r verify.Report) error {
 	for _, column := range r.NotCompared {
 		c.say("not compared: column %q: %s", column.Column, column.Reason)
 	}
-	if r.MarkedComplete {
-		c.say("%s is no longer marked incomplete.", r.Table)
+	if r.Clean() {
+		c.say("%s is %s.", r.Table, r.Health)
+		tellFindings(c.say, []ops.Troubled{{Name: r.Table.String(), Origin: r.Origin, Findings: r.Findings}})
 	}
 	return nil
 }

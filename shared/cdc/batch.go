@@ -30,33 +30,6 @@ func (n *TableName) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Masks says which fields never reach the warehouse as they are. Sources apply them;
-// the warehouse only checks that it stores nothing from before they were set.
-type Masks struct {
-	Exclude []string `json:"exclude,omitempty"`
-	Hash    []string `json:"hash,omitempty"`
-	KeyID   string   `json:"key_id,omitempty"` // tells hash keys apart, and reveals none
-}
-
-// Any reports whether any field is masked.
-func (m Masks) Any() bool { return len(m.Exclude)+len(m.Hash) > 0 }
-
-// Equal reports whether data written under m is what other would have written.
-func (m Masks) Equal(other Masks) bool {
-	return slices.Equal(m.Exclude, other.Exclude) && slices.Equal(m.Hash, other.Hash) && m.KeyID == other.KeyID
-}
-
-// Excludes reports whether a field is dropped.
-// Masks match in any case, so that a slip in the config errs toward hiding.
-func (m Masks) Excludes(field string) bool { return containsFold(m.Exclude, field) }
-
-// Hashes reports whether a field is replaced by its digest.
-func (m Masks) Hashes(field string) bool { return containsFold(m.Hash, field) }
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-}
-
 // TableOptions are the settings that shape a table.
 type TableOptions struct {
 	// Declared pins column types. Sources deliver those fields already fitted.
@@ -69,6 +42,30 @@ type TableOptions struct {
 	History         bool
 	IgnoreTruncates bool
 	Masks           Masks
+	// NamedMasks are those set for this source by name, each of which should match a field.
+	NamedMasks []string
+	// Unmasked are columns that may be stored as they are, although they appeared as a masked one vanished.
+	Unmasked []string
+	// Base64Decimals says that a decimal without a schema arrives as base64.
+	Base64Decimals bool
+}
+
+// SourceKind is what feeds a table. The names are stored.
+type SourceKind string
+
+const (
+	// Topic is a Kafka topic, even one of MongoDB's documents.
+	Topic SourceKind = "topic"
+	// Collection is a MongoDB collection that Pintail reads itself.
+	Collection SourceKind = "collection"
+)
+
+// Reading is what a reader knows of a partition that its records do not show.
+type Reading struct {
+	// Dense says that it passed over no offset since its last batch.
+	Dense bool
+	// Since, unless zero, is when it began to wait for the first record that it has brought.
+	Since time.Time
 }
 
 // Stamp identifies a point in a table's life. A checkpoint keeps the stamp of the commit that it
@@ -87,7 +84,8 @@ func (s Stamp) Covers(earlier Stamp) bool {
 
 // Batch is what one source delivered for one table. It commits whole or not at all.
 type Batch struct {
-	Source  string // a topic, or db.collection
+	Source  string     // a topic, or db.collection
+	Kind    SourceKind // if empty, the changes' positions say
 	Table   TableName
 	Options TableOptions
 	// Changes are in delivery order within each partition. They and their records are not modified.
@@ -101,11 +99,45 @@ type Batch struct {
 	// Intact lists partitions that have lost nothing to retention, so that a first record past
 	// offset 0 does not mark the table incomplete.
 	Intact []int32
-	// Gap, unless empty, marks the table incomplete for this reason.
+	// Readings has an entry for each partition that the reader can speak for.
+	Readings map[int32]Reading
+	// Found is what the reader has found wrong, such as a Gap.
+	Found []Finding
+	// Gap, unless empty, is a finding that records were lost.
+	//
+	// Deprecated: use Found.
 	Gap string
+	// MasksMet are the masked fields that the records had.
+	MasksMet []string
+	// CaughtUp says that no record waits behind the batch, which may be empty. It clears any stop, and has
+	// the table's findings checked against its rows. The table's record must have just been read.
+	CaughtUp bool
+	// Repair is set for changes that are read beside the live reader, as by a replay.
+	Repair bool
 	// Redriven lists the IDs of stored dead letters that this batch retries. They are removed,
 	// and those that fail again come back through DeadLetters.
 	Redriven []string
+}
+
+// Aside reports whether the batch is not the live reader's, so that it neither stops its table nor clears a stop.
+func (b *Batch) Aside() bool { return b.Repair || b.Redriven != nil }
+
+// Empty reports whether the batch has nothing for the warehouse to do.
+func (b *Batch) Empty() bool {
+	return len(b.Changes)+len(b.DeadLetters)+len(b.Redriven)+len(b.Found) == 0 && b.Gap == "" && !b.CaughtUp
+}
+
+func (b *Batch) sourceKind() SourceKind {
+	switch {
+	case b.Kind != "":
+		return b.Kind
+	case len(b.Changes) == 0:
+		return ""
+	case b.Changes[0].Position.Log == Oplog:
+		return Collection
+	default:
+		return Topic
+	}
 }
 
 // Counts says what became of a batch's records.
@@ -143,10 +175,20 @@ type Result struct {
 	Counts
 	// LastChange is the latest source time among the changes.
 	LastChange time.Time `json:"last_change,omitzero"`
-	// Incomplete, unless empty, says why the table may lack rows.
+	// Health and Findings are the table's, afterwards. Raised are the findings that it did not have before.
+	Health   Health    `json:"state,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
+	Raised   []Finding `json:"-"`
+	// Incomplete, unless empty, is the first of the findings that mean that the table may lack rows.
 	Incomplete string `json:"incomplete,omitempty"`
 	Origin     Origin `json:"-"`
 	Stamp      Stamp  `json:"-"`
+}
+
+// Describe sets what the result says of its table, given the table's findings from before.
+func (r *Result) Describe(state State, before []Finding) {
+	r.Health, r.Findings, r.Incomplete, r.Origin = state.Health(), state.Report(), state.Incomplete(), state.Origin
+	r.Raised = slices.DeleteFunc(state.Report(), func(f Finding) bool { return slices.ContainsFunc(before, f.Same) })
 }
 
 // Add folds a later result for the same table into r.
@@ -157,6 +199,9 @@ func (r *Result) Add(later Result) {
 	}
 	if later.Stamp == (Stamp{}) { // that batch never reached the warehouse
 		later.Incomplete, later.Origin, later.Stamp = r.Incomplete, r.Origin, r.Stamp
+		later.Health, later.Findings = r.Health, r.Findings
 	}
+	raised := slices.Concat(r.Raised, later.Raised)
+	later.Raised = slices.DeleteFunc(slices.Clone(later.Findings), func(f Finding) bool { return !slices.ContainsFunc(raised, f.Same) })
 	*r = later
 }

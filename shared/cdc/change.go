@@ -99,6 +99,13 @@ type Change struct {
 	Fields []Field
 	// OldKey is the key that a Create's row had before, where Unavailable values may still be.
 	OldKey []Field
+	// Layout is the source's columns. It is nil for a delete, and for a row whose fields vary freely.
+	Layout *Layout
+	// Had says which of Layout's columns were not null before an update, if the source sent the old row.
+	Had []bool
+	// Attested says that the source stated Op, and that all of a key's changes go to one partition.
+	// Only then does it show anything if the change meets a row, or meets none.
+	Attested bool
 	// Document marks a row whose fields vary freely, and whose identity is IdentityField.
 	Document bool
 	// MaybeDocument marks a NullValue whose key could be a row's or a document's. It never starts a table.
@@ -111,4 +118,6 @@ type DeadLetter struct {
 	Record   Record
 	Reason   string
 	Withheld bool
+	// Layout has the names of a masked table's row, so that a column which may be a masked one renamed is not kept.
+	Layout *Layout
 }

@@ -30,6 +30,8 @@ func (e *ResetError) Error() string {
 	return fmt.Sprintf("%s. Nothing was applied. Run `pintail new-epoch --source %q`, then take a new snapshot (docs/runbook.md)", e.Cause, e.Source)
 }
 
+func (e *ResetError) finding() Finding { return Finding{Kind: LogReset, Time: e.Time, Text: e.Error()} }
+
 func stopForEpoch(source string, at time.Time, format string, args ...any) error {
 	return &StopError{Err: &ResetError{Source: source, Reset: Reset{Time: at, Cause: fmt.Sprintf(format, args...)}}}
 }
@@ -42,14 +44,20 @@ func (s *State) StartEpoch(server string, from time.Time) error {
 	if len(s.Servers) < 2 {
 		server = ""
 	}
-	s.Epochs, s.Reset = append(s.Epochs, Epoch{Server: server, From: from.UTC()}), nil
+	s.Epochs = append(s.Epochs, Epoch{Server: server, From: from.UTC()})
+	s.Clear(func(f Finding) bool { return f.Kind == LogReset })
+	if s.Source != Collection && s.Key != nil { // a collection's drainer starts epochs itself, and says why
+		start := Bound(len(s.Epochs), Position{})
+		s.Raise(Finding{Kind: NewEpoch, Position: start, Time: from, Basis: Basis{Old: Cutoff{Otherwise: start}},
+			Text: "the table has a new epoch, and changes from around the reset may be lost or undone"})
+	}
 	return nil
 }
 
 // epochOf returns the epoch of a change, settling its partition's start if the change is the first
 // of a declared epoch. fresh says that its offset is new, and reset that it cannot belong to the old one.
 func (s *State) epochOf(c *Change, fresh, reset bool) int {
-	if c.Position.Log == Oplog {
+	if s.Source == Collection {
 		return len(s.Epochs)
 	}
 	for i := len(s.Epochs) - 1; i >= 0; i-- {

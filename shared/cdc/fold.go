@@ -13,6 +13,11 @@ type Folded struct {
 	// Versions is the plan's rows, with values that a key change carried over.
 	Versions []Row
 	Counts   Counts
+	// MustMeet is how many of Rows must replace a live row, where no stored rows were read. If fewer do,
+	// or one that MeetsNone does, the table must be read and the plan folded again, to see what that shows.
+	MustMeet int
+
+	clashes []clash
 }
 
 // Wanted is a key whose stored row Fold needs. Values asks for its cells as well as its token.
@@ -49,13 +54,20 @@ type slot struct {
 	// removed is the live row that a delete displaced, for a key change to take values from.
 	removed *Row
 	dirty   bool
+	// needsRow and needsNoRow are what the key's first change expects of a table that was not read.
+	needsRow, needsNoRow bool
 }
 
 // Fold reduces the plan's changes and the stored rows of their keys to the rows to write.
 // The result does not depend on the changes' order. A stored row needs its cells only if
 // they were Wanted or it has Supplied. With no stored rows, every change is taken to be new.
-func (p *Plan) Fold(stored []Row) (Folded, error) {
-	f := Folded{Versions: p.Rows, Counts: Counts{Truncates: len(p.Truncates), Skipped: p.skipped, DeadLetters: len(p.DeadLetters)}}
+func (p *Plan) Fold(stored []Row) (Folded, error) { return p.fold(stored, len(stored) > 0) }
+
+// FoldRead is Fold where the table was read, so that a key with no stored row is known to have none.
+func (p *Plan) FoldRead(stored []Row) (Folded, error) { return p.fold(stored, true) }
+
+func (p *Plan) fold(stored []Row, read bool) (Folded, error) {
+	f := Folded{Versions: p.Rows, Counts: Counts{Truncates: len(p.Truncates), Stale: p.stale, Skipped: p.skipped, DeadLetters: len(p.DeadLetters)}}
 	index, slots := make(map[string]int, len(p.Rows)), make([]slot, 0, len(p.Rows))
 	slotOf := func(key []Value) *slot {
 		text := keyText(key)
@@ -66,7 +78,9 @@ func (p *Plan) Fold(stored []Row) (Folded, error) {
 		return &slots[i]
 	}
 	for i := range stored {
-		*slotOf(stored[i].Key) = slot{row: &stored[i], stored: stored[i].Token}
+		if s := slotOf(stored[i].Key); stored[i].Token > s.stored { // a rekey can leave a key with two rows
+			*s = slot{row: &stored[i], stored: stored[i].Token}
+		}
 	}
 	if slices.ContainsFunc(p.Rows, func(r Row) bool { return r.oldKey != nil }) {
 		// One key's row feeds another's, so order matters for once.
@@ -77,7 +91,15 @@ func (p *Plan) Fold(stored []Row) (Folded, error) {
 		if row.oldKey != nil {
 			carryOver(row, slotOf(row.oldKey))
 		}
-		if err := p.place(row, slotOf(row.Key), &f.Counts); err != nil {
+		s := slotOf(row.Key)
+		switch {
+		case row.Token < p.State.Floor:
+		case s.row == nil && !read:
+			s.needsRow, s.needsNoRow = p.needsRow(row), p.needsNoRow(row)
+		case p.clashes(row, s.row):
+			f.clashes = append(f.clashes, newClash(row, s.row))
+		}
+		if err := p.place(row, s, &f.Counts); err != nil {
 			return Folded{}, err
 		}
 	}
@@ -85,7 +107,11 @@ func (p *Plan) Fold(stored []Row) (Folded, error) {
 	for _, s := range slots {
 		if s.dirty {
 			f.Rows = append(f.Rows, *s.row)
+			f.Rows[len(f.Rows)-1].MeetsNone = s.needsNoRow
 			f.Counts.written(s)
+			if s.needsRow {
+				f.MustMeet++
+			}
 		}
 	}
 	return f, nil

@@ -5,65 +5,99 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // orderer gives changes their tokens, in delivery order, and notices when order is lost.
 type orderer struct {
-	batch      *Batch
-	state      *State
-	progress   Progress
-	partitions map[int32]*track
-	streams    map[stream]*track
+	batch    *Batch
+	state    *State
+	progress Progress
+	tracks   map[pointID]*track
+	// quiet has the points that this batch adds to the silences.
+	quiet Progress
+	// advanced has the partitions in which the batch has a record that is new.
+	advanced map[int32]bool
 	// replayed is set if any record's offset was reached before.
 	replayed bool
 }
 
-type stream struct {
+type pointID struct {
+	kind      pointKind
 	partition int32
 	server    string
 }
 
+// place is where a change stands.
+type place struct {
+	token Token // empty for a change that is not to be applied
+	// fresh says that its offset is the highest so far, and ahead that it is no repeat from a restarted connector either.
+	fresh, ahead bool
+	// outdated says that its layout is older than the table's latest.
+	outdated bool
+}
+
 func newOrderer(batch *Batch, state *State, progress Progress) *orderer {
-	return &orderer{batch: batch, state: state, progress: progress, partitions: map[int32]*track{}, streams: map[stream]*track{}}
+	return &orderer{batch: batch, state: state, progress: progress, tracks: map[pointID]*track{}, quiet: Progress{}, advanced: map[int32]bool{}}
+}
+
+func (o *orderer) track(id pointID) *track {
+	t := o.tracks[id]
+	if t == nil {
+		t = o.progress.track(pointKey(id.kind, id.partition, id.server))
+		o.tracks[id] = t
+	}
+	return t
 }
 
 func (o *orderer) partition(id int32) *track {
-	t := o.partitions[id]
-	if t == nil {
-		t = o.progress.track(partitionKey(id))
-		o.partitions[id] = t
-	}
-	return t
+	return o.track(pointID{kind: partitionPoint, partition: id})
 }
 
-func (o *orderer) stream(c *Change) *track {
-	id := stream{c.Record.Partition, c.Origin.Server}
-	t := o.streams[id]
-	if t == nil {
-		t = o.progress.track(streamKey(id.partition, id.server))
-		o.streams[id] = t
-	}
-	return t
+func (o *orderer) server(kind pointKind, c *Change) *track {
+	return o.track(pointID{kind, c.Record.Partition, c.Origin.Server})
 }
 
-// token returns a change's token, and whether its offset is the highest so far.
-func (o *orderer) token(c *Change) (token Token, fresh bool, err error) {
-	record, partition := c.Record, o.partition(c.Record.Partition)
-	at := Point{Offset: record.Offset, Time: micros(record.Time)}
+// pointOf returns a record's place in its partition, and whether it is past all that came before.
+// A redriven record was passed when it was rejected, perhaps in a topic that has been re-created since.
+func (o *orderer) pointOf(record *Record, partition *track) (at Point, fresh bool) {
+	if o.batch.Redriven != nil {
+		return Point{Offset: partition.Offset}, false
+	}
+	at = Point{Offset: record.Offset, Time: micros(record.Time)}
+	if fresh = at.Offset > partition.Offset; fresh {
+		o.advanced[record.Partition] = true
+	}
+	if at.Offset > partition.Offset+1 && !o.batch.Readings[record.Partition].Dense {
+		o.silence(holePoint, record.Partition, time.Now())
+	}
+	return at, fresh
+}
+
+func (o *orderer) silence(kind pointKind, partition int32, until time.Time) {
+	key := pointKey(kind, partition, "")
+	o.quiet[key] = Point{Time: max(o.progress[key].Time, o.quiet[key].Time, micros(until))}
+}
+
+// place gives a change its token.
+func (o *orderer) place(c *Change) (place, error) {
+	record, partition, topic := c.Record, o.partition(c.Record.Partition), o.state.Source != Collection
+	at, fresh := o.pointOf(record, partition)
 	// No redelivery can be newer than everything seen, so this offset belongs to a new topic.
-	recreated := c.Position.Log != Oplog && partition.seen != nil && at.Offset <= partition.Offset && at.Time > partition.Time
+	recreated := topic && partition.seen != nil && !fresh && at.Time > partition.Time
 	if recreated {
 		o.restart(record.Partition, partition)
+		at, fresh = o.pointOf(record, partition)
 	}
-	fresh = at.Offset > partition.Offset
-	o.replayed = o.replayed || !fresh && !partition.moved && c.Position.Log != Oplog
+	o.replayed = o.replayed || !fresh && !partition.moved && topic
 
+	var token Token
 	epoch := o.state.epochOf(c, fresh, false)
 	token, at.Commit = o.tokenIn(c, epoch)
 	if cause := o.lostOrder(c, at, partition, recreated); cause != "" {
 		next := o.state.epochOf(c, true, true)
 		if next == epoch {
-			return "", false, stopForEpoch(cmp.Or(c.Origin.Server, o.batch.Source), c.clock(),
+			return place{}, stopForEpoch(cmp.Or(c.Origin.Server, o.batch.Source), c.clock(),
 				"%q partition %d offset %d: %s", o.batch.Source, record.Partition, record.Offset, cause)
 		}
 		token, at.Commit = o.tokenIn(c, next)
@@ -72,18 +106,47 @@ func (o *orderer) token(c *Change) (token Token, fresh bool, err error) {
 	partition.advance(at)
 	if c.Position.Log != Offsets {
 		o.state.Log = c.Position.Log
-		at.Time = micros(c.Time)
-		stream := o.stream(c)
-		if c.Op == Read {
-			at.Time = 0 // a read's time is the connector's clock
-		} else {
-			stream.advance(at)
-		}
-		stream.meet(at)
 	} else if fresh && c.Op != NullValue {
 		o.state.Log = Offsets
 	}
-	return token, fresh, nil
+	at.Time = micros(c.Time)
+	if topic {
+		o.followReads(c, at)
+	}
+	return place{token: token, fresh: fresh, ahead: o.followStream(c, at) && (fresh || !topic)}, nil
+}
+
+// followStream moves the point of a change's stream, and reports whether the change is no lower than that was.
+func (o *orderer) followStream(c *Change, at Point) (ahead bool) {
+	if c.Position.Log == Offsets {
+		return true
+	}
+	stream := o.server(streamPoint, c)
+	if ahead = at.Commit >= stream.Commit; c.Op == Read {
+		at.Time = 0 // a read's time is the connector's clock
+	} else {
+		stream.advance(at)
+	}
+	stream.meet(at)
+	return ahead
+}
+
+func (o *orderer) followReads(c *Change, at Point) {
+	if c.Op == Read && c.Snapshot == SnapshotIncremental {
+		o.silence(incrementalPoint, c.Record.Partition, c.when().Add(incrementalPause))
+		return
+	}
+	if c.Op != Read && c.Position.Log == Offsets {
+		return
+	}
+	reads := o.server(readPoint, c)
+	if c.Op == Read {
+		if at.Time = micros(c.when()); c.Position.Log == Binlog { // whose snapshots drop the fraction of a second
+			at.Time += time.Second.Microseconds() - 1
+		}
+		reads.advance(at)
+	}
+	reads.meet(at)
 }
 
 // tokenIn returns c's token in an epoch, and its prefix up to the end of the commit.
@@ -102,7 +165,7 @@ func (o *orderer) tokenIn(c *Change, epoch int) (token, prefix Token) {
 // lostOrder says why a change that is new would rank as old, or nothing.
 func (o *orderer) lostOrder(c *Change, at Point, partition *track, recreated bool) string {
 	switch {
-	case c.Position.Log == Oplog || at.Offset <= partition.Offset:
+	case o.state.Source == Collection || at.Offset <= partition.Offset:
 	case c.Position.Log == Offsets && recreated && at.Commit <= partition.Commit:
 		return "offsets fell while record times rose, so the topic was re-created, and offsets are all that orders this table"
 	case c.Position.Log == Offsets && at.Commit < partition.Commit:
@@ -111,16 +174,27 @@ func (o *orderer) lostOrder(c *Change, at Point, partition *track, recreated boo
 		return "the table was truncated while it had one partition, and offsets cannot order that against another"
 	case c.Position.Log != Offsets && (c.Op != Read || c.Snapshot != SnapshotIncremental):
 		// A repeated change has a lower position too, but never a later time.
-		if stream := o.stream(c); at.Commit < stream.Commit && micros(c.Time) > stream.Time {
+		stream, reads := o.server(streamPoint, c), o.server(readPoint, c)
+		if micros(c.Time) > stream.Time && (at.Commit < stream.Commit || micros(c.Time) > reads.Time && c.precedes(at.Commit, reads.Commit)) {
 			return "the position fell while source time rose, so the source's log was reset by a failover or a restore"
 		}
 	}
 	return ""
 }
 
+// precedes reports whether a change, whose token has this prefix, lies before a snapshot in the source's log.
+// In PostgreSQL the first transaction after a snapshot may have begun before it. That one has no previous commit.
+func (c *Change) precedes(prefix, snapshot Token) bool {
+	if c.Position.Log != Postgres {
+		return prefix < snapshot
+	}
+	detail := Token(c.Position.Detail)
+	return (c.Op == Read || !c.Position.Unanchored) && prefix[:headBytes]+max(detail[:8], detail[8:]) < snapshot
+}
+
 // restart forgets what offsets meant in a partition of a topic that was re-created.
 func (o *orderer) restart(id int32, partition *track) {
-	partition.Offset = nowhere.Offset
+	partition.Offset, partition.start = nowhere.Offset, nowhere.Offset
 	delete(o.state.Marks, id)
 	for _, epoch := range o.state.Epochs {
 		if _, settled := epoch.Starts[id]; settled {
@@ -129,11 +203,11 @@ func (o *orderer) restart(id int32, partition *track) {
 	}
 }
 
-// pass moves a partition past a record that has no token.
+// pass moves a partition past a record that has no token. Dead letters are passed after the batch's changes.
 func (o *orderer) pass(record *Record) {
 	partition := o.partition(record.Partition)
-	at := Point{Offset: record.Offset, Time: micros(record.Time), Commit: partition.ahead.Commit}
-	if at.Offset <= partition.Offset {
+	at, _ := o.pointOf(record, partition)
+	if at.Commit = partition.ahead.Commit; at.Offset <= partition.start {
 		at.Time = 0 // a later time here is for the next change to report, as a re-created topic
 	}
 	partition.meet(at)
@@ -144,13 +218,10 @@ func (o *orderer) pass(record *Record) {
 // finish returns the points that moved, and what was assumed about every point that was used.
 func (o *orderer) finish() (moved Progress, assumptions []Assumption) {
 	tracks := map[string]*track{}
-	for id, t := range o.partitions {
-		tracks[partitionKey(id)] = t
+	for id, t := range o.tracks {
+		tracks[pointKey(id.kind, id.partition, id.server)] = t
 	}
-	for id, t := range o.streams {
-		tracks[streamKey(id.partition, id.server)] = t
-	}
-	moved = Progress{}
+	moved = o.quiet
 	for _, key := range slices.Sorted(maps.Keys(tracks)) {
 		t := tracks[key]
 		assumption := Assumption{Key: key, Seen: t.seen}

@@ -1,6 +1,8 @@
 package cdc
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
@@ -19,35 +21,54 @@ type Plan struct {
 	LastChange      time.Time
 	// NeedsStored is set where Fold must be given the stored rows, or very likely must.
 	NeedsStored bool
+	// Conversions are the declared types that columns have yet to take. A plan that is made after them has none.
+	Conversions []Conversion
+	// Outgrown are the fields to which a change from before a migration has brought their old type again.
+	Outgrown []string
 
-	source  string
-	skipped int
+	source         string
+	skipped, stale int
+	silences       silences
+	keepsTruncated bool
+	marks          map[string]bool // for Touches
 }
 
 // NewPlan orders a batch's changes and grows the schema to hold them. It modifies no argument.
 func NewPlan(batch *Batch, state State, progress Progress) (*Plan, error) {
 	p := &Plan{State: state.Clone(), DeadLetters: slices.Clone(batch.DeadLetters), source: batch.Source, skipped: batch.Skipped}
-	if err := p.adopt(batch, len(progress) > 0); err != nil {
+	used := len(progress) > 0
+	if err := p.adopt(batch, used); err != nil {
 		return nil, err
 	}
-	order, columns := newOrderer(batch, &p.State, progress), newSchema(&p.State, batch.Options)
-	tokens, err := p.order(batch, order, columns)
+	order := newOrderer(batch, &p.State, progress)
+	places, err := p.order(batch, order)
 	if err != nil {
 		return nil, err
 	}
-	if err := columns.pin(batch.Table); err != nil {
+	if p.State.Key == nil {
+		p.State.chooseKey(batch.Changes, places)
+	}
+	if err := followLayouts(batch, &p.State, places, max(progress.latest(holePoint), order.quiet.latest(holePoint))); err != nil {
 		return nil, err
 	}
-	p.buildRows(batch, tokens, columns)
-
+	columns := newSchema(&p.State, batch.Options)
+	if err := p.checkKeys(batch, places, columns); err != nil {
+		return nil, err
+	}
+	p.admit(batch, places, columns, used)
+	p.Conversions = columns.pin()
 	for i := range batch.DeadLetters {
 		order.pass(&batch.DeadLetters[i].Record)
 	}
-	for id, partition := range order.partitions {
-		p.State.noteStart(id, partition.ahead.Offset, partition.seen == nil, slices.Contains(batch.Intact, id))
-	}
 	p.Moved, p.Assumptions = order.finish()
+	p.noteCoverage(batch, places, order)
+	p.buildRows(batch, places, columns)
+	p.noteDeadLetters(batch)
 	p.NeedsStored = p.NeedsStored || order.replayed
+	if p.State.Floor != state.Floor || !slices.EqualFunc(p.State.ColumnsOf(state.Key), state.ColumnsOf(state.Key), func(a, b Column) bool { return a.Type == b.Type }) {
+		p.State.forgetWitnesses()
+	}
+	p.State.fillReleased()
 	return p, p.checkTruncates(batch, progress)
 }
 
@@ -57,25 +78,30 @@ func NewEmptyPlan(batch *Batch, state State, progress Progress, key, fields []Fi
 	if err != nil || state.Key != nil {
 		return p, err
 	}
-	template := &Change{Key: key, Fields: fields}
-	if err := p.checkKey(batch, template); err != nil {
-		return nil, err
-	}
+	p.State.Key = namesOf(key)
 	columns := newSchema(&p.State, batch.Options)
-	columns.admit(template)
-	return p, columns.pin(batch.Table)
+	columns.admit(&Change{Key: key, Fields: fields})
+	p.Conversions = columns.pin()
+	return p, nil
 }
 
-// adopt takes the batch's options and shape into the state.
+// adopt takes the batch's options, shape and findings into the state.
 func (p *Plan) adopt(batch *Batch, used bool) error {
 	state, options := &p.State, batch.Options
 	if used && !state.Masks.Equal(options.Masks) {
 		return Stop("`exclude`, `hash` or the hash key of %q differs from what its stored data was written with. Check the config, then run `pintail purge %q` to bring the data in line",
 			batch.Source, batch.Table)
 	}
-	state.Masks = options.Masks
+	state.Source, state.Masks = cmp.Or(batch.sourceKind(), state.Source), options.Masks
+	// A collection's truncates are its drops and sweeps, which on_drop governs.
+	p.keepsTruncated = options.IgnoreTruncates && state.Source != Collection
+	state.Clear(func(f Finding) bool { return f.Kind == Abandoned })
+	state.noteMasks(batch)
+	for _, f := range batch.Found {
+		state.raiseGap(f)
+	}
 	if batch.Gap != "" {
-		state.Gap = batch.Gap
+		state.Raise(Finding{Kind: RecordsLost, Time: time.Now(), Text: batch.Gap})
 	}
 	if options.History {
 		state.History = HistoryOn
@@ -95,53 +121,94 @@ func (p *Plan) adopt(batch *Batch, used bool) error {
 	return nil
 }
 
-// order returns each change's token, or none for a change that is not to be applied.
-func (p *Plan) order(batch *Batch, order *orderer, columns *schema) ([]Token, error) {
-	state, used := &p.State, len(order.progress) > 0
-	tokens := make([]Token, len(batch.Changes))
-	var newest *Change
+// order returns each change's place. A truncate's has no token, since it goes to Truncates.
+func (p *Plan) order(batch *Batch, order *orderer) ([]place, error) {
+	state, places := &p.State, make([]place, len(batch.Changes))
 	for i := range batch.Changes {
 		c := &batch.Changes[i]
-		if c.Op == NullValue && !state.deletesBy(c) || c.Op == Truncate && batch.Options.IgnoreTruncates {
+		if c.Op == NullValue && !state.deletesBy(c) || c.Op == Truncate && p.keepsTruncated {
 			order.pass(c.Record)
 			p.skipped++
 			continue
 		}
-		token, fresh, err := order.token(c)
+		at, err := order.place(c)
 		if err != nil {
 			return nil, err
 		}
-		if fresh && c.Shape != "" {
+		if at.fresh && c.Shape != "" {
 			state.Shape = c.Shape
 		}
 		state.noteOrigin(c)
 		if c.Time.After(p.LastChange) && c.Op != Read {
 			p.LastChange = c.Time
 		}
-		if c.Op == Truncate {
-			state.Floor = max(state.Floor, token.Rank())
-			p.Truncates = append(p.Truncates, Row{Token: token.Rank(), Deleted: true, Time: c.when(), change: c})
+		switch c.Op {
+		case Truncate:
+			state.Floor = max(state.Floor, at.token.Rank())
+			p.Truncates = append(p.Truncates, Row{Token: at.token.Rank(), Deleted: true, Time: c.when(), change: c})
 			continue
+		case Read:
+			state.noteRead(c, at.token)
 		}
-		if c.Op == Read {
-			state.noteRead(c, token, fresh && (used || state.Gap != "") && batch.Gap == "")
-		}
-		if err := p.checkKey(batch, c); err != nil {
-			return nil, err
+		places[i] = at
+	}
+	return places, nil
+}
+
+// admit grows the columns to hold the changes.
+func (p *Plan) admit(batch *Batch, places []place, columns *schema, used bool) {
+	state := &p.State
+	for i, at := range places {
+		c := &batch.Changes[i]
+		if at.token == "" {
+			continue
 		}
 		if columns.appeared = (time.Time{}); used && !c.Document && len(state.Columns) > len(state.Key) {
 			columns.appeared = c.Record.Time.UTC()
 		}
+		columns.onMixed, columns.outgrown = nil, nil
+		if at.outdated {
+			columns.outgrown = &p.Outgrown
+		} else if at.ahead || batch.Redriven != nil {
+			columns.onMixed = c
+		}
 		columns.admit(c)
-		tokens[i] = token
-		if fresh && !c.Document && c.Op <= Read {
-			newest = c
+	}
+}
+
+// noteCoverage settles what the batch shows about records that the table lacks, and about its stops.
+func (p *Plan) noteCoverage(batch *Batch, places []place, order *orderer) {
+	state, progress := &p.State, Progress{}
+	maps.Copy(progress, order.progress)
+	maps.Copy(progress, p.Moved)
+	p.silences = silences{hole: progress.latest(holePoint), read: progress.latest(readPoint), incremental: progress.latest(incrementalPoint)}
+	for _, id := range slices.Sorted(maps.Keys(p.Moved.Partitions())) {
+		if partition := order.partition(id); batch.Redriven == nil {
+			state.noteStart(batch, id, partition.ahead.Offset, partition.start < 0)
 		}
 	}
-	if newest != nil && !state.Routed {
-		columns.noteVanished(newest)
+	state.placeGaps(batch.Changes, places)
+	state.settleGaps(len(progress.Partitions()))
+	if batch.CaughtUp || !batch.Aside() && len(p.Moved) > 0 {
+		state.unblock(func(partition int32) bool { return batch.CaughtUp || order.advanced[partition] })
 	}
-	return tokens, nil
+}
+
+func (p *Plan) noteDeadLetters(batch *Batch) {
+	p.withholdExposed(batch.Options.Unmasked)
+	if len(p.DeadLetters) > 0 && p.State.Finding(DeadLetters, "") == nil {
+		p.State.Raise(DeadLettersFinding(time.Now()))
+	}
+	if !p.State.seeksEvidence() {
+		for i := range p.Rows {
+			p.Rows[i].proves = false
+		}
+	}
+}
+
+// DeadLettersFinding is the finding of a table that has dead letters.
+func DeadLettersFinding(now time.Time) Finding {
+	return Finding{Kind: DeadLetters, Time: now, Text: "records were rejected, so the table lacks their changes"}
 }
 
 // deletesBy reports whether a null value is a delete, as it is only where a delete leaves nothing else.
@@ -150,40 +217,26 @@ func (s *State) deletesBy(null *Change) bool {
 	return s.Shape != Envelope && s.Log == Offsets && (s.Shape != "" || !null.MaybeDocument)
 }
 
-func (p *Plan) checkKey(batch *Batch, c *Change) error {
-	if sameFields(c.Key, p.State.Key) {
-		return nil
-	}
-	names := make([]string, len(c.Key))
-	for i, field := range c.Key {
-		names[i] = field.Name
-	}
-	if p.State.Key == nil {
-		p.State.Key = names
-		return nil
-	}
-	return Stop("%q is keyed on %q, but %q partition %d offset %d is keyed on %q. Set `key: %q` if that still identifies a row; otherwise set `table` to a new name and take a new snapshot",
-		batch.Table, p.State.Key, batch.Source, c.Record.Partition, c.Record.Offset, names, p.State.Key)
-}
-
-func (p *Plan) buildRows(batch *Batch, tokens []Token, columns *schema) {
+func (p *Plan) buildRows(batch *Batch, places []place, columns *schema) {
 	cells := 0
 	for i := range batch.Changes {
 		cells += len(batch.Changes[i].Fields)
 	}
-	builder := rowBuilder{schema: columns, keys: make([]Value, 0, len(tokens)*len(p.State.Key)), cells: make([]Cell, 0, cells)}
-	p.Rows = make([]Row, 0, len(tokens))
-	for i, token := range tokens {
-		if token == "" {
+	builder := rowBuilder{schema: columns, keys: make([]Value, 0, len(places)*len(p.State.Key)), cells: make([]Cell, 0, cells)}
+	p.Rows = make([]Row, 0, len(places))
+	for i, at := range places {
+		if at.token == "" {
 			continue
 		}
 		c := &batch.Changes[i]
-		row, err := builder.build(c, token)
+		row, err := builder.build(c, at.token)
 		if err != nil {
-			p.DeadLetters = append(p.DeadLetters, reject(c, err, batch.Options.Masks))
+			p.DeadLetters = append(p.DeadLetters, reject(c, err, batch.Options.Masks, p.State.Source))
 			continue
 		}
-		p.NeedsStored = p.NeedsStored || row.Supplied != nil || p.belowHorizon(token)
+		pruned := p.belowHorizon(at.token)
+		row.outdated, row.proves = at.outdated, c.Attested && at.ahead && c.Op != Read && !pruned && micros(row.Time) > p.silences.hole
+		p.NeedsStored = p.NeedsStored || row.Supplied != nil || pruned
 		p.Rows = append(p.Rows, row)
 	}
 }
@@ -194,11 +247,11 @@ func (p *Plan) belowHorizon(token Token) bool {
 
 // reject makes a dead letter of a record that may hold masked values.
 // A change stream's key is a position, which holds none and is all that tells its records apart.
-func reject(c *Change, reason error, masks Masks) DeadLetter {
+func reject(c *Change, reason error, masks Masks, source SourceKind) DeadLetter {
 	record := *c.Record
 	if masks.Any() {
 		record.Value, record.Headers = nil, nil
-		if c.Position.Log != Oplog {
+		if source != Collection {
 			record.Key = nil
 		}
 	}

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,17 +25,42 @@ type Progress map[string]Point
 // nowhere is below every point that a record can reach.
 var nowhere = Point{Offset: -1}
 
-func partitionKey(partition int32) string { return "p" + strconv.Itoa(int(partition)) }
+// pointKind is what a point follows, and the first letter of its key.
+type pointKind byte
 
-func streamKey(partition int32, server string) string {
-	return fmt.Sprintf("s%d_%x", partition, server)
+const (
+	partitionPoint pointKind = 'p'
+	// streamPoint and readPoint follow one server's streamed changes, and the rows of its whole snapshots.
+	streamPoint pointKind = 's'
+	readPoint   pointKind = 'r'
+	// The rest have only a time, which is one of the silences.
+	holePoint        pointKind = 'h'
+	incrementalPoint pointKind = 'i'
+)
+
+func pointKey(kind pointKind, partition int32, server string) string {
+	key := string(rune(kind)) + strconv.Itoa(int(partition))
+	if kind == streamPoint || kind == readPoint {
+		key += fmt.Sprintf("_%x", server)
+	}
+	return key
+}
+
+// latest returns the latest time among the points of a kind.
+func (p Progress) latest(kind pointKind) (latest int64) {
+	for key, point := range p {
+		if pointKind(key[0]) == kind {
+			latest = max(latest, point.Time)
+		}
+	}
+	return latest
 }
 
 // Partitions returns the point of every partition that the table has seen.
 func (p Progress) Partitions() map[int32]Point {
 	points := map[int32]Point{}
 	for key, point := range p {
-		if n, ok := strings.CutPrefix(key, "p"); ok {
+		if n, ok := strings.CutPrefix(key, string(rune(partitionPoint))); ok {
 			points[int32(atoi(n))] = point
 		}
 	}
@@ -43,14 +69,8 @@ func (p Progress) Partitions() map[int32]Point {
 
 // LastChange returns the latest source time seen, or failing that the latest record time.
 func (p Progress) LastChange() time.Time {
-	latest := map[byte]int64{}
-	for key, point := range p {
-		latest[key[0]] = max(latest[key[0]], point.Time)
-	}
-	for _, kind := range []byte("sp") {
-		if latest[kind] > 0 {
-			return time.UnixMicro(latest[kind]).UTC()
-		}
+	if latest := cmp.Or(p.latest(streamPoint), p.latest(partitionPoint)); latest > 0 {
+		return time.UnixMicro(latest).UTC()
 	}
 	return time.Time{}
 }
@@ -87,6 +107,7 @@ type Assumption struct {
 type track struct {
 	Point
 	seen  *Point
+	start int64 // the offset before the batch
 	ahead Point
 	moved bool
 }
@@ -96,6 +117,7 @@ func (p Progress) track(key string) *track {
 	if seen, ok := p[key]; ok {
 		t.Point, t.seen = seen, &seen
 	}
+	t.start = t.Offset
 	return t
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-faster/jx"
 )
@@ -11,8 +12,16 @@ import (
 // Remask changes a state to what new masks call for. It returns, as they were, the columns
 // whose stored values must now be hashed.
 func (s *State) Remask(table TableName, masks Masks) (toHash []Column, err error) {
+	return s.RemaskRows(table, masks, Cutoff{Otherwise: top})
+}
+
+// RemaskRows is Remask, given the cutoff that all stored rows are below. An emptied column is suspect until none is.
+func (s *State) RemaskRows(table TableName, masks Masks, stored Cutoff) (toHash []Column, err error) {
 	var kept []Column
 	for _, column := range s.Columns {
+		if masks.hides(column.Field) {
+			s.meetMask(column.Field)
+		}
 		was, is := s.Masks.Hashes(column.Field), masks.Hashes(column.Field)
 		stale := s.Masks.outdatedBy(masks, column.Field)
 		isKey := slices.Contains(s.Key, column.Field)
@@ -24,16 +33,36 @@ func (s *State) Remask(table TableName, masks Masks) (toHash []Column, err error
 		case masks.Excludes(column.Field):
 			continue
 		case stale:
-			column.Type, column.Declared = Type{}, false
-			s.Gap = fmt.Sprintf("column %q was emptied when its masks changed", column.Name)
+			column.Type, column.Kept, column.Declared = Type{}, Type{}, false
+			if s.Layout.Columns == nil || s.Layout.index(column.Field) >= 0 { // or else the source has no values to bring back
+				s.Raise(Finding{Kind: ColumnEmptied, Column: column.Field, Time: time.Now(), Basis: Basis{Old: stored},
+					Text: fmt.Sprintf("column %q was emptied when its masks changed", column.Name)})
+			}
 		case is && !was:
 			toHash = append(toHash, column)
-			column.Type, column.Declared = Varchar.Type(), false
+			column.Type, column.Kept, column.Declared = Varchar.Type(), Type{}, false
 		}
 		kept = append(kept, column)
 	}
 	s.Columns, s.Masks = kept, masks
+	s.Clear(func(f Finding) bool {
+		return masks.Excludes(f.Column) && f.Kind != MaskUnused || f.Kind == MaskUnused && !masks.hides(f.Column) || f.Kind == MixedTypes && masks.Hashes(f.Column)
+	})
+	if slices.ContainsFunc(toHash, func(c Column) bool { return slices.Contains(s.Key, c.Field) }) {
+		s.forgetKeys()
+	}
 	return toHash, nil
+}
+
+// forgetKeys removes the values of a key that is hashed from now on, which findings may name rows by.
+func (s *State) forgetKeys() {
+	s.Clear(func(f Finding) bool { return f.Kind == MixedTypes || f.Kind == Misfit || f.Kind == Halted }) // each is raised again
+	for i, f := range s.Findings {
+		if f.Kind == RowMissing || f.Kind == RowExtra || f.Kind == ValueLost {
+			s.Findings[i].Text = "changes disagreed with the stored rows, before the table's key was hashed"
+		}
+	}
+	s.forgetWitnesses()
 }
 
 // outdatedBy reports whether a field's stored values cannot be turned into what next calls for:

@@ -28,7 +28,7 @@ func NewRemovalPlan(source string, state State, strays []Stray, now time.Time) (
 				c.Fields = append(c.Fields, field)
 			}
 		}
-		if !sameFields(c.Key, state.Key) {
+		if !builder.isKey(c.Key) {
 			return nil, Stop("a row to remove must give its whole key, %q", state.Key)
 		}
 		token := leastToken(state.Floor)
@@ -61,12 +61,16 @@ func NewSweepPlan(source string, state State, progress Progress, now time.Time) 
 		return nil, Stop("no snapshot of %q has been seen to finish. Take a blocking or an initial snapshot and let Pintail read it, or %s", source, otherwise)
 	case state.isRouted():
 		return nil, Stop("several source tables share %q, and a snapshot covers one; %s", source, otherwise)
+	case slices.ContainsFunc(state.Findings, func(f Finding) bool { return f.Partition != nil && f.Position > state.Snapshot.Rank }):
+		return nil, Stop("records of %q were lost since its latest snapshot began, and a sweep would remove any of its rows that were among them. Take another, or %s", source, otherwise)
 	case state.Snapshot.Rank.log() == Offsets && len(progress.Partitions()) > 1:
 		return nil, Stop("%q has no source positions, and offsets cannot place a snapshot across partitions; %s", source, otherwise)
 	}
 	p := &Plan{State: state.Clone(), source: source}
 	if rank := state.Snapshot.Rank; rank > state.Floor {
 		p.State.Floor, p.Truncates = rank, []Row{{Token: rank, Deleted: true, Time: now}}
+		p.State.settleGaps(len(progress.Partitions()))
+		p.State.forgetWitnesses()
 	}
 	return p, nil
 }

@@ -17,12 +17,16 @@ type Row struct {
 	Deleted bool
 	// Time is the change's source time, or failing that its record's.
 	Time time.Time
+	// MeetsNone is set by Fold where it would be evidence if the key had a stored row.
+	MeetsNone bool
 	// Supplied is set for the columns whose value this row's own change did not carry.
 	// It gives, by column, the token of the change that did; empty if none has.
 	Supplied map[int]Token
 
 	change *Change // nil for a stored row
 	oldKey []Value
+	// proves says that it is evidence if the change meets the wrong thing, and outdated that its layout is an old one.
+	proves, outdated bool
 }
 
 // Cell is a value in a column of State.Columns.
@@ -67,6 +71,7 @@ func (b *rowBuilder) build(c *Change, token Token) (row Row, err error) {
 	if row.Key, err = b.key(c.Key); err != nil {
 		return Row{}, err
 	}
+	b.use(c.Layout)
 	start := len(b.cells)
 	var overflow jx.Writer
 	for n := range c.Fields {
@@ -97,7 +102,7 @@ func (b *rowBuilder) build(c *Change, token Token) (row Row, err error) {
 		for column := range row.Supplied {
 			row.Supplied[column] = token.Rank()
 		}
-		if sameFields(c.OldKey, b.state.Key) {
+		if b.isKey(c.OldKey) {
 			row.oldKey, _ = b.key(c.OldKey) // a key that does not fit has no row
 		}
 	}
@@ -108,7 +113,7 @@ func (b *rowBuilder) key(fields []Field) ([]Value, error) {
 	start := len(b.keys)
 	b.keys = append(b.keys, make([]Value, len(fields))...)
 	for _, field := range fields {
-		i := b.index[field.Name]
+		i := b.keyColumn(field.Name)
 		value, err := b.fit(i, field.Value)
 		if err != nil {
 			return nil, err
@@ -134,13 +139,4 @@ func (b *rowBuilder) fit(i int, v Value) (Value, error) {
 	}
 	return Value{}, fmt.Errorf("column %q is %s, which cannot hold this %s value; declare its type under `columns`, then run `pintail redrive`",
 		column.Name, column.Type.Stored(), v.Type.Stored())
-}
-
-func sameFields(fields []Field, names []string) bool {
-	for _, field := range fields {
-		if !slices.Contains(names, field.Name) {
-			return false
-		}
-	}
-	return len(fields) == len(names)
 }

@@ -33,6 +33,15 @@ type schema struct {
 	// sourceColumns counts toward the limit.
 	sourceColumns int
 	appeared      time.Time
+
+	// layout is that of the previous row, and aliases the columns that it has under other names than theirs.
+	layout  *Layout
+	aliases map[string]int
+	// onMixed, unless nil, is the change to name if a column gets types that only VARCHAR holds together.
+	onMixed *Change
+	mixed   map[int]bool
+	// outgrown, unless nil, collects the fields whose columns widen.
+	outgrown *[]string
 }
 
 func newSchema(state *State, options TableOptions) *schema {
@@ -51,8 +60,31 @@ func (s *schema) enter(i int, column Column) {
 	}
 }
 
+// use prepares for a row that may be from before a column's name changed in case, or was changed by a rekey.
+func (s *schema) use(layout *Layout) {
+	if layout == s.layout || layout == nil {
+		return
+	}
+	s.layout, s.aliases = layout, nil
+	for _, source := range layout.Columns {
+		if _, exact := s.index[source.Name]; exact {
+			continue
+		}
+		for i, column := range s.state.Columns {
+			if (strings.EqualFold(column.Field, source.Name) || column.Was == source.Name && column.Was != "") && layout.index(column.Field) < 0 {
+				put(&s.aliases, source.Name, i)
+			}
+		}
+	}
+}
+
 // find returns the column of a row's nth field, or -1.
 func (s *schema) find(n int, field string) int {
+	if s.aliases != nil {
+		if i, ok := s.aliases[field]; ok {
+			return i
+		}
+	}
 	if n < len(s.recent) && s.recent[n] >= 0 && s.state.Columns[s.recent[n]].Field == field {
 		return s.recent[n]
 	}
@@ -98,6 +130,7 @@ func (s *schema) admit(c *Change) {
 	if c.Document {
 		limit = cmp.Or(s.options.MaxColumns, DefaultDocumentColumns)
 	}
+	s.use(c.Layout)
 	for n := range c.Fields {
 		field := &c.Fields[n]
 		i := s.find(n, field.Name)
@@ -116,7 +149,11 @@ func (s *schema) admit(c *Change) {
 		}
 	}
 	for _, field := range c.Key {
-		s.widen(s.ensure(field.Name), field.Type)
+		i := s.keyColumn(field.Name)
+		if i < 0 {
+			i = s.ensure(field.Name)
+		}
+		s.widen(i, field.Type)
 	}
 }
 
@@ -130,46 +167,27 @@ func (s *schema) widen(i int, t Type) {
 	if _, declared := s.declaration(column.Field); declared {
 		return
 	}
-	if wide := Widen(column.Type, t); !column.Declared || wide.Kind != Varchar {
-		column.Type = wide
+	wide := Widen(column.Type, t)
+	if column.Declared && wide.Kind == Varchar {
+		return
 	}
+	if wide.Kind == Varchar && column.Type.Kind != Unknown && t.Kind != Unknown && s.onMixed != nil && !s.mixed[i] {
+		put(&s.mixed, i, true)
+		// With a schema, a new type is a migration, and has a finding of its own.
+		migrated := s.state.holdsOldType(column.Field) && slices.ContainsFunc(s.state.Layout.Columns, SourceColumn.typed)
+		if !migrated && s.state.Finding(MixedTypes, column.Field) == nil {
+			s.state.noteMixed(s.onMixed, *column, t)
+		}
+	}
+	if wide != column.Type && s.outgrown != nil {
+		*s.outgrown = append(*s.outgrown, column.Field)
+	}
+	column.Type = wide
 }
 
 func (s *schema) declaration(field string) (Type, bool) {
 	t, declared := s.options.Declared[field]
 	return t, declared && !s.options.Masks.Hashes(field)
-}
-
-// pin gives columns their declared types.
-func (s *schema) pin(table TableName) error {
-	for i := range s.state.Columns {
-		column := &s.state.Columns[i]
-		t, declared := s.declaration(column.Field)
-		if !declared {
-			continue
-		}
-		wide := Widen(column.Type, t)
-		if wide != t && (wide != column.Type || wide.Kind == Varchar && !column.Declared) {
-			return Stop("column %q of %q holds %s, which cannot become the declared %s without loss. Declare a wider type, or drop the table and load it again with `pintail replay` or `pintail resync`",
-				column.Name, table, column.Type.Stored(), t)
-		}
-		column.Type, column.Declared = wide, true
-	}
-	return nil
-}
-
-// noteVanished flags the columns that a relational table's newest row lacks.
-func (s *schema) noteVanished(newest *Change) {
-	present := make([]bool, len(s.state.Columns))
-	for n, field := range newest.Fields {
-		if i := s.find(n, field.Name); i >= 0 {
-			present[i] = true
-		}
-	}
-	for i := range s.state.Columns {
-		column := &s.state.Columns[i]
-		column.Vanished = !present[i] && s.keyPart[i] < 0 && column.Field != OverflowField
-	}
 }
 
 // Stored returns the type that a column of type t has in the warehouse.

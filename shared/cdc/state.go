@@ -1,7 +1,6 @@
 package cdc
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -10,12 +9,19 @@ import (
 // State is what a table must remember to order and store changes. It is stored as JSON,
 // and changes rarely: every change makes the other writers reload it.
 type State struct {
+	Source SourceKind `json:"source,omitempty"`
 	// Key and Labels are field names. A table exists once it has a Key.
 	Key     []string `json:"key,omitempty"`
 	Labels  []string `json:"labels,omitempty"`
 	Columns []Column `json:"columns,omitempty"`
 	History History  `json:"history,omitempty"`
 	Masks   Masks    `json:"masks,omitzero"`
+	// MasksMet are the masked fields that any record has had.
+	MasksMet []string     `json:"masks_met,omitempty"`
+	Layout   LatestLayout `json:"layout,omitzero"`
+	// KeySince is the moment of the first change with the present key. Rekeyed marks off the history's versions from before it.
+	KeySince Token  `json:"key_since,omitempty"`
+	Rekeyed  Cutoff `json:"rekeyed,omitzero"`
 
 	Shape   Shape    `json:"shape,omitempty"`
 	Log     Log      `json:"log,omitempty"`
@@ -30,16 +36,19 @@ type State struct {
 	Horizons map[int32]Token  `json:"horizons,omitempty"`
 	Marks    map[int32][]Mark `json:"marks,omitempty"`
 	// Epochs[i] is epoch i+1; epoch 0 is whatever precedes them.
-	Epochs []Epoch `json:"epochs,omitempty"`
-	// Reset is the evidence on which the table has stopped for a new epoch.
-	Reset    *Reset   `json:"reset,omitempty"`
+	Epochs   []Epoch  `json:"epochs,omitempty"`
 	Snapshot Snapshot `json:"snapshot,omitzero"`
 
-	// Unread is the first offset seen, for partitions whose earlier records are gone.
-	Unread map[int32]int64 `json:"unread,omitempty"`
-	Gap    string          `json:"gap,omitempty"`
-	// Filled is set once a snapshot is seen to start, which makes unread records irrelevant.
-	Filled bool `json:"filled,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
+
+	// Deprecated: see Findings, from which this is worked out.
+	Reset *Reset `json:"-"`
+	// Deprecated: see Findings, from which this is worked out.
+	Unread map[int32]int64 `json:"-"`
+	// Deprecated: see Findings, from which this is worked out.
+	Gap string `json:"-"`
+	// Deprecated: see Snapshot, from which this is worked out.
+	Filled bool `json:"-"`
 }
 
 // History says whether a table has a history table, and whether versions are added to it.
@@ -55,12 +64,21 @@ const (
 type Snapshot struct {
 	Rank Token `json:"rank"` // no row of the snapshot is below it
 	Done bool  `json:"done,omitempty"`
+	// Afresh is set where the connector started over, and so never sent the deletes since its last snapshot.
+	Afresh bool `json:"afresh,omitempty"`
+	// Began and Ended are the latest record times, in microseconds, of any snapshot's first and last rows.
+	Began int64 `json:"began,omitempty"`
+	Ended int64 `json:"ended,omitempty"`
 }
 
 // Clone returns a copy that shares nothing with s that planning modifies.
 func (s State) Clone() State {
 	s.Columns, s.Servers, s.Epochs = slices.Clone(s.Columns), slices.Clone(s.Servers), slices.Clone(s.Epochs)
-	s.Horizons, s.Unread, s.Marks = maps.Clone(s.Horizons), maps.Clone(s.Unread), maps.Clone(s.Marks)
+	s.Horizons, s.Marks = maps.Clone(s.Horizons), maps.Clone(s.Marks)
+	s.Layout.Columns, s.Layout.Starts, s.Findings = slices.Clone(s.Layout.Columns), maps.Clone(s.Layout.Starts), slices.Clone(s.Findings)
+	for i, f := range s.Findings {
+		s.Findings[i] = f.clone()
+	}
 	for partition, marks := range s.Marks {
 		s.Marks[partition] = slices.Clone(marks)
 	}
@@ -70,23 +88,15 @@ func (s State) Clone() State {
 	return s
 }
 
-// Incomplete says why the table may lack rows, or nothing.
-func (s State) Incomplete() string {
-	if s.Gap != "" || len(s.Unread) == 0 {
-		return s.Gap
-	}
-	partition := slices.Min(slices.Collect(maps.Keys(s.Unread)))
-	return fmt.Sprintf("partition %d was first read at offset %d, and no snapshot has started since", partition, s.Unread[partition])
-}
-
-// MarkComplete forgets why the table was incomplete.
-func (s *State) MarkComplete() { s.Unread, s.Gap, s.Filled = nil, "", true }
-
 // Column is a source field's place in the table.
 type Column struct {
 	Field string `json:"field"`
 	Name  string `json:"name"`
 	Type  Type   `json:"type"`
+	// Was is the field's earlier name, if a rekey renamed it.
+	Was string `json:"was,omitempty"`
+	// Kept is a type that the history must still hold, if Type has narrowed from it.
+	Kept Type `json:"kept,omitzero"`
 	// Declared is set once the config has pinned Type.
 	Declared bool `json:"declared,omitempty"`
 	// Partial is set once a change has arrived without this column's value.
@@ -94,7 +104,15 @@ type Column struct {
 	// Appeared is when a relational table gained the column, if that was after its first rows.
 	Appeared time.Time `json:"appeared,omitzero"`
 	// Vanished is set while a relational table's newest rows lack the column.
-	Vanished bool `json:"vanished,omitempty"`
+	//
+	// Deprecated: see State.Layout.
+	Vanished bool `json:"-"`
+}
+
+// InHistory returns the column as the history has it.
+func (c Column) InHistory() Column {
+	c.Type = Widen(c.Kept, c.Type)
+	return c
 }
 
 // Column returns the index of a field's column, or -1.

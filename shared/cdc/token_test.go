@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"pintail/shared/cdc"
 )
@@ -69,7 +71,22 @@ func TestStoredStateReadsWhole(t *testing.T) {
 		`"floor":"0100","horizons":{"0":"0101"},"marks":{"0":[{"offset":3,"epoch":1,"snapshot":"02","unanchored":"03"}]},` +
 		`"epochs":[{"server":"shop","from":"2026-01-01T00:00:00Z","starts":{"0":7}}],"reset":{"time":"2026-01-01T00:00:00Z","cause":"c"},` +
 		`"snapshot":{"rank":"0102","done":true},"unread":{"1":5},"gap":"g","filled":true}`
-	roundTrip[cdc.State](t, state)
+	upgraded, _, err := cdc.FromFormat1("shop.s.t", []byte(state), nil, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var kinds []cdc.FindingKind
+	for _, f := range upgraded.Findings {
+		kinds = append(kinds, f.Kind)
+	}
+	if want := []cdc.FindingKind{cdc.StartMissed, cdc.RecordsLost, cdc.LogReset, cdc.ColumnDropped}; !slices.Equal(kinds, want) {
+		t.Errorf("got %v, want %v", kinds, want)
+	}
+	upgraded.Source, upgraded.Findings, upgraded.Layout = "", nil, cdc.LatestLayout{}
+	superseded := regexp.MustCompile(`,"(vanished|filled)":true|,"(reset|unread)":\{.*?\}|,"gap":"g"`)
+	if rest, err := json.Marshal(upgraded); err != nil || string(rest) != superseded.ReplaceAllString(state, "") {
+		t.Errorf("the rest of the state became %s: %v", rest, err)
+	}
 	if got := roundTrip[cdc.Progress](t, `{"p3":"000000000000000a:00000000000000ff:0100"}`).Partitions()[3]; got != (cdc.Point{Offset: 9, Time: 255, Commit: "\x01\x00"}) {
 		t.Errorf("got %+v", got)
 	}

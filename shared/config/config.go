@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -107,12 +109,15 @@ func (c Config) Stored(source string, table cdc.TableName) (Table, error) {
 // but masks add up over every match, so that a narrower entry cannot expose a field by omission.
 func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	best := ""
-	var exclude, hash []string
+	var exclude, hash, unmasked, named []string
 	for pattern, t := range c.Tables {
 		if !applies(pattern, source) {
 			continue
 		}
 		exclude, hash = append(exclude, t.Exclude...), append(hash, t.Hash...)
+		if unmasked = append(unmasked, t.Unmasked...); pattern == source || pattern == glob.Escape(source) {
+			named = slices.Concat(named, t.Exclude, t.Hash)
+		}
 		longer := len(pattern) > len(best) || len(pattern) == len(best) && pattern < best
 		if pattern == source || best != source && longer {
 			best = pattern
@@ -120,6 +125,7 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	}
 	t := c.Tables[best]
 	t.Exclude, t.Hash, t.hashKey = distinct(exclude), distinct(hash), c.hashKey
+	t.Unmasked, t.named = distinct(unmasked), distinct(named)
 	switch t.Table.Name {
 	case "":
 		t.Table = name
@@ -133,3 +139,15 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 }
 
 func applies(entry, source string) bool { return entry == source || glob.Match(entry, source) }
+
+// Unused returns, in order, the entries that apply to none of the sources.
+func (c Config) Unused(sources []string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Tables)), func(entry string) bool {
+		return slices.ContainsFunc(sources, func(source string) bool { return applies(entry, source) })
+	})
+}
+
+// UnusedAdvice says what is wrong with an entry that Unused returns.
+func UnusedAdvice(entry string) string {
+	return fmt.Sprintf("the config entry %q matches no topic or collection, so its settings and masks apply to nothing; check its spelling and case, or remove it", entry)
+}

@@ -24,12 +24,15 @@ type Table struct {
 	DecimalHandling  DecimalHandling `yaml:"decimal_handling"`
 	UnavailableValue string          `yaml:"unavailable_value"` // the connector's unavailable.value.placeholder
 	OnTruncate       OnTruncate      `yaml:"on_truncate"`
+	Unmasked         []string        `yaml:"unmasked"`
 
 	// For collections.
 	Mode   Mode   `yaml:"mode"`
 	OnDrop OnDrop `yaml:"on_drop"`
 
 	hashKey []byte
+	// named are the masks of the entry that is the source's own name, and not a glob.
+	named []string
 }
 
 // Order is what orders a topic's changes.
@@ -74,7 +77,8 @@ func (t Table) Batch(source string) cdc.Batch {
 	}
 	return cdc.Batch{Source: source, Table: t.Table, Options: cdc.TableOptions{
 		Declared: t.Columns, MaxColumns: t.MaxColumns, History: t.History,
-		IgnoreTruncates: t.OnTruncate == TruncateIgnore, Masks: masks,
+		IgnoreTruncates: t.OnTruncate == TruncateIgnore, Masks: masks, NamedMasks: t.named, Unmasked: t.Unmasked,
+		Base64Decimals: t.DecimalHandling == "" || t.DecimalHandling == DecimalPrecise,
 	}}
 }
 

@@ -46,6 +46,11 @@ func (t Table) validate() error {
 			problems = append(problems, fmt.Errorf("%q is under both exclude and hash; keep one", field))
 		}
 	}
+	for _, field := range t.Unmasked {
+		if t.Excludes(field) || t.Hashes(field) {
+			problems = append(problems, fmt.Errorf("%q is both masked and under unmasked; keep one", field))
+		}
+	}
 	for _, field := range slices.Sorted(maps.Keys(t.Columns)) {
 		if kind := t.Columns[field].Kind; kind == cdc.Unknown || kind == cdc.SafeInt {
 			problems = append(problems, fmt.Errorf("columns: %q needs a type, such as BIGINT or VARCHAR", field))

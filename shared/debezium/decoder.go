@@ -36,6 +36,7 @@ func (d *Decoder) Decode(ctx context.Context, topic string, settings config.Tabl
 		run.batch.Options.Declared = maps.Clone(settings.Columns)
 		maps.DeleteFunc(run.batch.Options.Declared, func(name string, _ cdc.Type) bool { return settings.Hashes(name) || settings.Excludes(name) })
 	}
+	run.batch.Kind = cdc.Topic
 	run.batch.Changes = make([]cdc.Change, 0, len(records))
 	for i := range records {
 		record := &records[i]
@@ -68,6 +69,7 @@ type decoding struct {
 	unusable                           map[SchemaID]error // so that the registry is asked once a batch
 	origin                             cdc.Origin
 	slab                               []cdc.Field
+	flags                              []bool // a slab for Had
 	slabSize                           int
 	documents                          documents
 }
@@ -113,9 +115,10 @@ func unreadable(part string, err error) error {
 }
 
 func (d *decoding) reject(record *cdc.Record, reason error) {
-	letter := cdc.DeadLetter{Record: *record, Reason: reason.Error()}
+	letter := cdc.DeadLetter{Record: *record}
 	if d.batch.Options.Masks.Any() {
-		letter.Record, letter.Withheld = d.mask(record)
+		letter = d.mask(record)
 	}
+	letter.Reason = reason.Error()
 	d.batch.DeadLetters = append(d.batch.DeadLetters, letter)
 }

@@ -119,7 +119,10 @@ func (d *decoding) decodeEnvelope(record *cdc.Record, value message, e *envelope
 		if change.Fields, err = d.readRow(&d.rowLayout, e.after, images.schema, images.how); err != nil {
 			return err
 		}
+		change.Layout = d.sourceLayout(&d.rowLayout, e.after, record.Partition)
+		change.Had = d.hadValues(e.before, change.Layout)
 	}
+	change.Attested = true
 	return d.identify(&change, &images)
 }
 

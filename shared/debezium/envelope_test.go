@@ -14,10 +14,11 @@ func TestEnvelope(t *testing.T) {
 	records := messages.Records(topic, 0, messages.Postgres("u", 20, row("id", 1, "v", "a")).WithSource("ts_us", 1790000000019123))
 	batch := decodeRecords(t, nil, "", records...)
 	id := cdc.Field{Name: "id", Value: cdc.SafeInt.Of("1")}
-	equal(t, batch, cdc.Batch{Source: topic, Table: cdc.TableName{Schema: "shop_public", Name: "orders"}, Changes: []cdc.Change{{
+	equal(t, batch, cdc.Batch{Source: topic, Kind: cdc.Topic, Table: cdc.TableName{Schema: "shop_public", Name: "orders"}, Options: cdc.TableOptions{Base64Decimals: true}, Changes: []cdc.Change{{
 		Record: &records[0], Op: cdc.Update, Shape: cdc.Envelope, Position: cdc.PostgresPosition(19, 20), Time: time.UnixMicro(1790000000019123).UTC(),
 		Origin: cdc.Origin{Connector: "postgresql", Server: "shop", Database: "shop", Schema: "public", Table: "orders"},
 		Key:    []cdc.Field{id}, Fields: []cdc.Field{id, {Name: "v", Value: cdc.Varchar.Of("a")}},
+		Layout: &cdc.Layout{Columns: []cdc.SourceColumn{{Name: "id", Form: cdc.FormNumber}, {Name: "v", Form: cdc.FormString}}}, Attested: true,
 	}}})
 }
 

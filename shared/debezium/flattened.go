@@ -88,7 +88,9 @@ func (d *decoding) decodeFlattened(record *cdc.Record, value message) (err error
 		if change.Fields, err = d.readRow(&d.rowLayout, value.tree, value.schema, images.how); err != nil {
 			return err
 		}
+		change.Layout = d.sourceLayout(&d.rowLayout, value.tree, record.Partition)
 	}
+	change.Attested = added.op.kind() != nullNode && value.get("_id") == nil // an update of a document may have been dropped for lack of one
 	return d.identify(&change, &images)
 }
 

@@ -150,6 +150,8 @@ func (d *decoding) identify(change *cdc.Change, from *images) error {
 	}
 	var complete bool
 	change.Key, complete = d.project(key.fields)
+	// Kafka chooses a partition by its own key, so under any other a row's changes may be in several.
+	change.Attested = change.Attested && complete && len(change.Key) == len(key.fields)
 	if (!complete || len(change.Key) < len(key.fields)) && change.Op == cdc.Delete && change.Position.Log != cdc.Offsets {
 		change.Position.Yields = header(change.Record, newKeyHeader) != nil
 	}

@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -19,16 +20,17 @@ func markedDigest(t tree) (string, bool) {
 
 // mask returns a record that decodes as the original does, yet has no masked value in it. It keeps only
 // what it understands, and where a masked value could be anywhere, only the record's coordinates.
-func (d *decoding) mask(record *cdc.Record) (masked cdc.Record, withheld bool) {
+func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
 	d.tape.nodes, d.spent = d.tape.nodes[:0], 0
-	coordinates := cdc.Record{Source: record.Source, Partition: record.Partition, Offset: record.Offset, Time: record.Time}
+	masked := cdc.Record{Source: record.Source, Partition: record.Partition, Offset: record.Offset, Time: record.Time}
+	withheld := cdc.DeadLetter{Record: masked, Withheld: true}
 	key, keyErr := d.parse(&d.keys, record.Key)
 	value, valueErr := d.parse(&d.values, record.Value)
 	if keyErr != nil || valueErr != nil || key.framed || value.framed {
-		return coordinates, true
+		return withheld
 	}
 	m := masker{decoding: d, ok: true}
-	masked = coordinates
+	var names *cdc.Layout
 	keySchema := key.schema
 	switch e := readEnvelope(value.tree); {
 	case e.isChange() && e.source.get("connector").word() != mongoConnector:
@@ -36,26 +38,28 @@ func (d *decoding) mask(record *cdc.Record) (masked cdc.Record, withheld bool) {
 			keySchema = value.schema.field("after", 1)
 		}
 		masked.Value = m.message(value, func() { m.envelope(&e, value.schema.field("after", 1)) })
+		names = cmp.Or(namesOf(e.after, false), namesOf(e.before, false))
 	case sharesAName(value.tree, key.tree):
 		added := readAdditions(value.tree)
 		masked.Value = m.message(value, func() { m.row(value.tree, value.schema, added.dialect()) })
+		names = namesOf(value.tree, true)
 	default:
-		return coordinates, true
+		return withheld
 	}
 	if key.kind() != nullNode {
 		masked.Key = m.message(key, func() { m.row(key.tree, keySchema, dialect{}) })
 	}
 	for _, name := range [...]string{oldKeyHeader, newKeyHeader} {
 		if other, err := d.parse(&d.headers, header(record, name)); err != nil || other.framed {
-			return coordinates, true
+			return withheld
 		} else if other.tree != nil {
 			masked.Headers = append(masked.Headers, cdc.Header{Name: name, Value: m.message(other, func() { m.row(other.tree, keySchema, dialect{}) })})
 		}
 	}
 	if !m.ok {
-		return coordinates, true
+		return withheld
 	}
-	return masked, false
+	return cdc.DeadLetter{Record: masked, Layout: names}
 }
 
 // masker rewrites JSON. It clears ok at anything that it cannot vouch for.
@@ -120,7 +124,12 @@ func (m *masker) row(t tree, s *schema, how dialect) {
 	for member := range t.children() {
 		name := member[0].name
 		c := m.column(name, s.field(name, 0), how)
-		if c.excluded || c.meta && strings.HasSuffix(name, "_query") {
+		if c.meta && strings.HasSuffix(name, "_query") {
+			continue
+		}
+		if c.excluded { // its name stays, or a redrive would take the column for dropped
+			m.member(name)
+			m.w.Null()
 			continue
 		}
 		m.ok = m.ok && m.maskInside(name) == ""

@@ -74,6 +74,7 @@ func (d *decoding) decodeDocument(change *cdc.Change, after tree) (err error) {
 		var doc bson.Raw
 		if doc, err = d.parseDocument(after.word()); err == nil {
 			change.Key, change.Fields, err = d.documents.decoder.Row(doc)
+			d.documents.decoder.MeetMasks(doc, &d.batch)
 		}
 	}
 	if err != nil {

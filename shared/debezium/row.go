@@ -14,6 +14,8 @@ type column struct {
 	name     string // a copy, shared by every row
 	schema   *schema
 	to       cdc.Type // Unknown if neither declared nor described
+	natural  cdc.Type // what to would be with nothing declared
+	filled   bool     // the schema says NOT NULL, or gives a default
 	loose    bool     // to is a guess, and a value that does not fit it keeps its own type
 	excluded bool
 	hashed   bool
@@ -25,6 +27,11 @@ type layout struct {
 	schema  *schema
 	dialect dialect
 	columns []column
+	// untyped is set if any column has no schema, and document for a flattened MongoDB document.
+	untyped, document bool
+	// source describes the latest row, which was in partition. It is made on first use.
+	source    *cdc.Layout
+	partition int32
 }
 
 // dialect is what the rest of a record says about how to read its row.
@@ -78,9 +85,14 @@ func (d *decoding) arrange(l *layout, row tree, s *schema, how dialect) error {
 			return cdc.Stop("the mask %q reaches inside a column, which only a MongoDB document allows; mask %q whole", path, name)
 		}
 		seen[name] = true
-		columns = append(columns, d.column(name, s.field(name, len(columns)), how))
+		c := d.column(name, s.field(name, len(columns)), how)
+		if c.filled = s.filled(name, len(columns)); c.excluded || c.hashed {
+			d.batch.MeetMask(name)
+		}
+		columns = append(columns, c)
 	}
-	*l = layout{schema: s, dialect: how, columns: columns}
+	untyped := slices.ContainsFunc(columns, func(c column) bool { return c.schema == nil })
+	*l = layout{schema: s, dialect: how, columns: columns, untyped: untyped, document: how.flattened && seen["_id"]}
 	return nil
 }
 
@@ -95,17 +107,18 @@ func (d *decoding) maskInside(name string) string {
 }
 
 func (d *decoding) column(name string, s *schema, how dialect) column {
-	c := column{name: name, schema: s, to: s.columnType(), excluded: d.settings.Excludes(name), hashed: d.settings.Hashes(name)}
+	c := column{name: name, schema: s, natural: s.columnType(), excluded: d.settings.Excludes(name), hashed: d.settings.Hashes(name)}
 	if how.flattened {
 		_, c.meta = metaField(name)
 	}
-	switch declared, ok := d.settings.Columns[name]; {
-	case ok:
-		c.to = declared
-	case s == nil:
-	case isTimeOfDay(s.logical) && how.times == beyondDay:
-		c.to = cdc.Interval.Type()
-	default:
+	if s != nil && isTimeOfDay(s.logical) && how.times == beyondDay {
+		c.natural = cdc.Interval.Type()
+	}
+	var declared bool
+	if c.to, declared = d.settings.Columns[name]; !declared {
+		c.to = c.natural
+	}
+	if !declared && s != nil {
 		c.loose = isTimeOfDay(s.logical) && how.times == unknownRange || s.logical == decimal && s.precision == 0
 	}
 	return c

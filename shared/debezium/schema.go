@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"slices"
 	"strconv"
 
 	"pintail/shared/cdc"
@@ -127,6 +128,7 @@ type schema struct {
 type schemaField struct {
 	name   string
 	schema *schema
+	filled bool // it cannot be null, or has a default that is not
 }
 
 // setLogical applies a Connect schema's name and parameters.
@@ -181,18 +183,29 @@ func (s *schema) nonNull() *schema {
 
 // field returns the schema of a struct's field, looking first at the index where it is expected.
 func (s *schema) field(name string, expected int) *schema {
+	return s.member(name, expected).schema.nonNull()
+}
+
+func (s *schema) filled(name string, expected int) bool { return s.member(name, expected).filled }
+
+func (s *schema) member(name string, expected int) schemaField {
 	if s == nil {
-		return nil
+		return schemaField{}
 	}
 	if expected < len(s.fields) && s.fields[expected].name == name {
-		return s.fields[expected].schema.nonNull()
+		return s.fields[expected]
 	}
 	for _, f := range s.fields {
 		if f.name == name {
-			return f.schema.nonNull()
+			return f
 		}
 	}
-	return nil
+	return schemaField{}
+}
+
+// nullable reports whether a value of an Avro or JSON Schema type may be null.
+func (s *schema) nullable() bool {
+	return s.base == nullBase || slices.ContainsFunc(s.branches, func(branch *schema) bool { return branch.base == nullBase })
 }
 
 func (s *schema) element() *schema {

@@ -40,7 +40,9 @@ func connectSchema(t tree) (*schema, error) {
 			if err != nil {
 				return nil, err
 			}
-			if s.fields = append(s.fields, schemaField{field.get("field").word(), described}); len(s.fields) > cdc.MaxFields {
+			optional := field.get("optional")
+			filled := optional.kind() == boolNode && optional[0].text == "false" || hasDefault(field)
+			if s.fields = append(s.fields, schemaField{field.get("field").word(), described, filled}); len(s.fields) > cdc.MaxFields {
 				return nil, errWideSchema
 			}
 		}
@@ -75,8 +77,12 @@ func registryJSONSchema(t tree) *schema {
 	case structBase:
 		properties := slices.Collect(t.get("properties").children())
 		for _, property := range properties[:min(len(properties), cdc.MaxFields)] {
-			s.fields = append(s.fields, schemaField{property[0].name, registryJSONSchema(property)})
+			described := registryJSONSchema(property)
+			filled := described.base != anyBase && !described.nullable() || hasDefault(property) || slices.ContainsFunc(slices.Collect(property.get("oneOf").children()), hasDefault)
+			s.fields = append(s.fields, schemaField{property[0].name, described, filled})
 		}
 	}
 	return s
 }
+
+func hasDefault(described tree) bool { return described.get("default").kind() != nullNode }

@@ -68,3 +68,29 @@ func hasPrefixFold(paths []string, prefix string) bool {
 	prefix = strings.ToLower(prefix)
 	return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(strings.ToLower(path), prefix) })
 }
+
+// MeetMasks notes in a batch which of its source's own masks a document has a field for.
+func (d Decoder) MeetMasks(doc bson.Raw, batch *cdc.Batch) {
+	for _, mask := range batch.Options.NamedMasks {
+		if !slices.Contains(batch.MasksMet, mask) && hasPath(element{kind: bson.TypeEmbeddedDocument, data: string(doc)}, mask, 0) {
+			batch.MeetMask(mask)
+		}
+	}
+}
+
+// hasPath reports whether a mask would apply to anything in a document or an array.
+func hasPath(parent element, path string, depth int) (found bool) {
+	// A malformed document is a dead letter, and what was found before the damage still stands.
+	_ = each(parent.data, depth, func(e element) error {
+		nested := e.kind == bson.TypeEmbeddedDocument || e.kind == bson.TypeArray
+		switch n := len(e.name); {
+		case found:
+		case parent.kind == bson.TypeArray:
+			found = nested && hasPath(e, path, depth+1)
+		case len(path) >= n && strings.EqualFold(path[:n], e.name):
+			found = len(path) == n || path[n] == '.' && nested && hasPath(e, path[n+1:], depth+1)
+		}
+		return nil
+	})
+	return found
+}

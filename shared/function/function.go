@@ -116,10 +116,14 @@ func (f *Function) dispatch(ctx context.Context, payload []byte) ([]byte, error)
 	if request, ok := operatorRequest(payload); ok {
 		return f.operate(ctx, request)
 	}
+	sent := f.warehouse.Sent()
 	response, err := f.source.handle(ctx, payload)
 	if err != nil && f.source.refused(err) {
 		f.reset()
 		response, err = f.source.handle(ctx, payload)
+	}
+	if f.warehouse.Sent() > sent && (err == nil || cdc.IsStop(err)) {
+		f.reportHealth(ctx, err != nil)
 	}
 	if err != nil {
 		return nil, err

@@ -46,7 +46,8 @@ func (k *kafkaDrain) handle(ctx context.Context, _ []byte) (Response, error) {
 	if err != nil {
 		return Response{}, err
 	}
-	report, err := consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: k.batchBytes()}.Drain(ctx)
+	surveyed := func(cluster []string) { k.health.sources = cluster }
+	report, err := consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: k.batchBytes(), OnSurvey: surveyed}.Drain(ctx)
 	if err != nil {
 		return Response{}, err
 	}

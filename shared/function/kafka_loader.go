@@ -35,7 +35,7 @@ func (w *warmLoader) get(ctx context.Context) (*kafka.Loader, error) {
 	}
 	w.loader = &kafka.Loader{
 		Warehouse: w.warehouse, Decoder: debezium.NewDecoder(schemas), Config: tables,
-		Checkpoints: checkpoints, OnBatch: w.log.Batch,
+		Checkpoints: checkpoints, OnBatch: w.committed,
 	}
 	return w.loader, nil
 }

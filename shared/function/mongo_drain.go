@@ -49,7 +49,9 @@ func (m *mongoDrain) handle(ctx context.Context, _ []byte) (Response, error) {
 	defer func() { _ = drainer.Close() }() // all work is saved by then
 	outcomes, err := drainer.Drain(ctx)
 	var response Response
+	m.health.sources = nil
 	for _, outcome := range outcomes {
+		m.health.sources = append(m.health.sources, outcome.Source)
 		if outcome.Warning != "" {
 			m.log.Warn(outcome.Source, outcome.Warning)
 		}
@@ -79,7 +81,7 @@ func (m *mongoDrain) open(ctx context.Context) (*mongo.Drainer, error) {
 	}
 	return mongo.New(mongo.Options{
 		URI: uri, Collections: m.collections, Config: tables,
-		Warehouse: m.warehouse, Store: checkpoints, OnBatch: m.log.Batch,
+		Warehouse: m.warehouse, Store: checkpoints, OnBatch: m.committed,
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 // resources are what a function keeps while it is warm. Nothing connects before an
 // invocation needs it, since Lambda allows ten seconds to start and MotherDuck can take most of them.
 type resources struct {
+	health healthWatch
 	settings
 	log       *telemetry.Log
 	warehouse *warehouse.Warehouse

@@ -15,9 +15,49 @@ import (
 
 const signalTable = "debezium_signal"
 
-// BackfillSteps returns the setup and the signal with which Debezium reads a table again while it
-// streams. What the origin does not say is left as a placeholder in capitals.
-func BackfillSteps(origin cdc.Origin) string {
+// BackfillSteps is SnapshotSteps for an incremental snapshot of one table.
+func BackfillSteps(origin cdc.Origin) string { return SnapshotSteps(cdc.AnySnapshot, origin) }
+
+// SnapshotSteps returns the setup and the signal with which Debezium reads tables again: one of each for every
+// connector and schema among the origins. What an origin does not say is left as a placeholder in capitals.
+func SnapshotSteps(remedy cdc.Remedy, origins ...cdc.Origin) string {
+	kind := incremental
+	if remedy == cdc.WholeSnapshot {
+		kind = blocking
+	}
+	var order []cdc.Origin
+	tables := map[cdc.Origin][]string{}
+	for _, origin := range origins {
+		table := cmp.Or(origin.Table, "TABLE")
+		if origin.Table = ""; tables[origin] == nil {
+			order = append(order, origin)
+		}
+		tables[origin] = append(tables[origin], table)
+	}
+	var steps strings.Builder
+	for _, origin := range order {
+		steps.WriteString(connectorSteps(origin, slices.Compact(tables[origin]), kind))
+	}
+	return steps.String()
+}
+
+// snapshotKind is the type in Debezium's signal.
+type snapshotKind string
+
+const (
+	incremental snapshotKind = "incremental"
+	// blocking pauses the connector's stream, and is the only kind whose end shows in the table's own topic.
+	blocking snapshotKind = "blocking"
+)
+
+func (k snapshotKind) heading() string {
+	if k == blocking {
+		return "To have Debezium take a blocking snapshot, which pauses its stream meanwhile:"
+	}
+	return "To have Debezium take an incremental snapshot:"
+}
+
+func connectorSteps(origin cdc.Origin, tables []string, kind snapshotKind) string {
 	database, schema := cmp.Or(origin.Database, "DATABASE"), cmp.Or(origin.Schema, "SCHEMA")
 	connector := "the connector"
 	if origin.Server != "" {
@@ -27,7 +67,7 @@ func BackfillSteps(origin cdc.Origin) string {
 	prefix, quote, newID, extra := []string{schema}, `"`, "'CHOOSE-A-NEW-ID'", ""
 	switch origin.Connector {
 	case "mongodb":
-		return mongoBackfill(connector, database, cmp.Or(origin.Table, "COLLECTION"))
+		return mongoSteps(connector, database, tables, kind)
 	case "postgresql":
 		newID = "md5(random()::text)"
 		extra = "Add it to the connector's publication, unless that is FOR ALL TABLES."
@@ -46,46 +86,51 @@ func BackfillSteps(origin cdc.Origin) string {
 	}
 	inSQL := quoteName(prefix[len(prefix)-1], quote) + "." + signals
 	inConfig := strings.Join(prefix, ".") + "." + signals
-	data := signalData(append(slices.Clone(prefix), cmp.Or(origin.Table, "TABLE")))
+	data := signalData(prefix, tables, kind)
 	if quote == "`" {
 		data = strings.ReplaceAll(data, `\`, `\\`)
 	}
 	return printable(
-		"To fill it, have Debezium take an incremental snapshot:",
+		kind.heading(),
 		strings.TrimSpace("1. Once, create a signal table that the connector's user may write. "+extra),
-		fmt.Sprintf("     CREATE TABLE %s (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32) NOT NULL, data VARCHAR(2048));", inSQL),
+		fmt.Sprintf("     CREATE TABLE %s (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32) NOT NULL, data VARCHAR(%d));", inSQL, max(2048, len(data))),
 		fmt.Sprintf("2. Once, set this on %s, and add that table to table.include.list if there is one:", connector),
 		fmt.Sprintf(`     "signal.data.collection": %s`, jsonString(inConfig)),
 		"3. Send the signal:",
 		fmt.Sprintf("     INSERT INTO %s (id, type, data) VALUES (%s, 'execute-snapshot', '%s');", inSQL, newID, strings.ReplaceAll(data, "'", "''")),
-		deletesRemain,
 	)
 }
 
-const deletesRemain = "A snapshot removes no row. If deletes were missed too, `pintail verify --repair` removes theirs."
-
-func mongoBackfill(connector, database, collection string) string {
+func mongoSteps(connector, database string, collections []string, kind snapshotKind) string {
+	names := make([]string, len(collections))
+	for i, collection := range collections {
+		names[i] = string(jsonString(regexp.QuoteMeta(database) + "." + regexp.QuoteMeta(collection)))
+	}
 	return printable(
-		"To fill it, have Debezium take an incremental snapshot:",
+		kind.heading(),
 		fmt.Sprintf("1. Once, set this on %s, whose user must be able to write that collection:", connector),
 		fmt.Sprintf(`     "signal.data.collection": %s`, jsonString(database+"."+signalTable)),
 		"2. Send the signal:",
-		fmt.Sprintf(`     db.getSiblingDB(%s).%s.insertOne({"type": "execute-snapshot", "data": {"data-collections": [%s], "type": "incremental"}})`,
-			jsonString(database), signalTable, jsonString(regexp.QuoteMeta(database)+"."+regexp.QuoteMeta(collection))),
-		deletesRemain,
+		fmt.Sprintf(`     db.getSiblingDB(%s).%s.insertOne({"type": "execute-snapshot", "data": {"data-collections": [%s], "type": %q}})`,
+			jsonString(database), signalTable, strings.Join(names, ", "), kind),
 	)
 }
 
-// signalData names a table as Debezium matches it: by a regular expression, or in double quotes
+// signalData names each table as Debezium matches it: by a regular expression, or in double quotes
 // where a part holds a dot.
-func signalData(parts []string) string {
-	dotted := slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(part, ".") })
-	for i, part := range parts {
-		if parts[i] = regexp.QuoteMeta(part); dotted {
-			parts[i] = `"` + part + `"`
+func signalData(prefix, tables []string, kind snapshotKind) string {
+	names := make([]string, len(tables))
+	for n, table := range tables {
+		parts := append(slices.Clone(prefix), table)
+		dotted := slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(part, ".") })
+		for i, part := range parts {
+			if parts[i] = regexp.QuoteMeta(part); dotted {
+				parts[i] = `"` + part + `"`
+			}
 		}
+		names[n] = string(jsonString(strings.Join(parts, ".")))
 	}
-	return fmt.Sprintf(`{"data-collections": [%s], "type": "incremental"}`, jsonString(strings.Join(parts, ".")))
+	return fmt.Sprintf(`{"data-collections": [%s], "type": %q}`, strings.Join(names, ", "), kind)
 }
 
 func quoteName(name, quote string) string {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -39,7 +40,7 @@ func parseProgress(data []byte) (p Progress) {
 }
 
 // Record stores the progress of committed spans in Checkpoints, if that is set.
-// A writer that was overtaken moves nothing back.
+// A writer that was overtaken moves nothing back. One that found the topic re-created does.
 func (l *Loader) Record(ctx context.Context, topic string, spans []Span) error {
 	if l.Checkpoints == nil {
 		return nil
@@ -53,7 +54,7 @@ func (l *Loader) Record(ctx context.Context, topic string, spans []Span) error {
 		calls.Go(func() error {
 			return checkpoint.Update(ctx, l.Checkpoints, checkpointKey(topic, span.Partition), func(data []byte) ([]byte, error) {
 				stored, next := parseProgress(data), span.Progress
-				if stored.Next > next.Next {
+				if stored.Next > next.Next && (span.Break != Recreated || stored.RecordTime.After(next.RecordTime)) {
 					return nil, nil
 				}
 				if stored.SourceTime.After(next.SourceTime) {
@@ -82,7 +83,7 @@ func (l *Loader) commitAndRecord(ctx context.Context, batch cdc.Batch, records [
 	for i, d := range offsets {
 		calls.Go(func() error {
 			progress, err := ReadProgress(ctx, l.Checkpoints, batch.Source, d.partition)
-			spans[i] = d.span(progress)
+			spans[i] = d.span(progress, records)
 			return err
 		})
 	}
@@ -101,6 +102,7 @@ type delivery struct {
 	partition   int32
 	first, next int64
 	firstTime   time.Time
+	latest      time.Time
 	widestHole  int64
 }
 
@@ -116,6 +118,9 @@ func deliveriesOf(records []cdc.Record) []delivery {
 		}
 		d := &all[at]
 		d.widestHole = max(d.widestHole, r.Offset-d.next)
+		if r.Time.After(d.latest) {
+			d.latest = r.Time
+		}
 		d.first, d.next = min(d.first, r.Offset), max(d.next, r.Offset+1)
 	}
 	return all
@@ -128,8 +133,17 @@ const abortedAge = time.Hour
 // span judges the hole between progress and the delivery. Lambda does not say where a log starts,
 // so retention is told from the harmless causes by their traces: compaction leaves holes all over
 // a batch, and transactions leave one at every commit.
-func (d delivery) span(progress Progress) Span {
-	span := Span{Partition: d.partition, First: d.first, Next: d.next, Resumed: d.first, Progress: progress}
+func (d delivery) span(progress Progress, records []cdc.Record) Span {
+	span := Span{Partition: d.partition, First: d.first, Next: d.next, Resumed: d.first, Progress: progress, Latest: d.latest}
+	// A checkpoint of format 1 has no record time, but was written after every record that it covers.
+	seen := cmp.Or(progress.RecordTime, progress.Checked)
+	if d.first < progress.Next && !seen.IsZero() && slices.ContainsFunc(records, func(r cdc.Record) bool {
+		return r.Partition == d.partition && r.Offset < progress.Next && r.Time.After(seen)
+	}) {
+		span.Break, span.Progress = Recreated, Progress{}
+		return span
+	}
+	span.Dense = d.widestHole == 0 && d.first <= progress.Next
 	var hole int64
 	if progress.Next > 0 {
 		hole = d.first - progress.Next

@@ -1,22 +1,24 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"pintail/shared/cdc"
 )
 
-// Commit applies a batch, and marks its table incomplete if the spans show that records are
+// Commit applies a batch, and gives its table a finding if the spans show that records are
 // missing from it. On success it advances the spans' progress, which the caller then stores.
 func (l *Loader) Commit(ctx context.Context, batch cdc.Batch, spans []Span) (cdc.Result, error) {
 	var result cdc.Result
 	var err error
+	batch.Readings = make(map[int32]cdc.Reading, len(spans))
+	for _, span := range spans {
+		batch.Readings[span.Partition] = cdc.Reading{Dense: span.Dense, Since: span.Progress.Since}
+	}
 	after, steady := l.expect(batch, spans)
 	if steady {
 		batch.After = after
@@ -87,14 +89,19 @@ func (l *Loader) auditAndApply(ctx context.Context, batch cdc.Batch, spans []Spa
 	// A topic of heartbeats has progress and no table, and is none the worse.
 	needsTable := exists || writes(batch) || slices.ContainsFunc(spans, func(s Span) bool { return s.Progress.Stamp != cdc.Stamp{} })
 	for _, span := range spans {
-		if needsTable {
-			batch.Gap = cmp.Or(batch.Gap, span.gap(held[span.Partition]))
+		if gap, found := span.gap(held[span.Partition]); found && needsTable {
+			batch.Found = append(slices.Clip(batch.Found), gap)
 		}
 	}
+	idle := batch.Empty()
 	batch.After = cdc.Stamp{}
+	batch.CaughtUp = exists && table.Source == batch.Source && !batch.Aside() && !slices.ContainsFunc(spans, func(s Span) bool { return !s.CaughtUp })
 	result, err := l.Warehouse.Apply(ctx, batch)
 	if err != nil {
 		return cdc.Result{}, err
+	}
+	if idle && len(result.Raised) == 0 { // it was only checked
+		result = cdc.Result{Source: batch.Source, Table: batch.Table, Counts: cdc.Counts{Skipped: batch.Skipped}}
 	}
 	for i := range spans {
 		p := &spans[i].Progress
@@ -107,38 +114,69 @@ func (l *Loader) auditAndApply(ctx context.Context, batch cdc.Batch, spans []Spa
 	return result, nil
 }
 
-// Refilled takes the result of loading a topic from offset 0 of every partition, and clears
-// the table's gap if that is one which the topic's own records fill.
+// Refilled is Replayed for a replay of every partition from offset 0.
 func (l *Loader) Refilled(ctx context.Context, result *cdc.Result) error {
-	if !strings.HasSuffix(result.Incomplete, replayRemedy) {
+	return l.Replayed(ctx, result, cdc.WholeTopic)
+}
+
+// Replayed takes the result of a finished replay, and the offsets that it read in each partition.
+// It clears the gaps that those fill.
+func (l *Loader) Replayed(ctx context.Context, result *cdc.Result, read func(partition int32) (from, to int64)) error {
+	if result.Incomplete == "" {
 		return nil
 	}
-	table, err := l.Warehouse.ClearGap(ctx, result.Table, result.Incomplete)
+	table, err := l.Warehouse.Replayed(ctx, result.Table, read)
 	if err == nil {
-		result.Incomplete = table.State.Incomplete()
+		now := cdc.Result{Source: result.Source, Table: result.Table, Stamp: table.Stamp}
+		now.Describe(table.State, table.State.Findings)
+		result.Add(now)
 	}
 	return err
 }
 
-const replayRemedy = "`pintail replay` loads those that the topic still has"
+// Halt stores a stop that came before the warehouse, such as one in decoding, and returns it. Any other error
+// it only returns. blocked lists the partitions that have records waiting.
+func (l *Loader) Halt(ctx context.Context, topic string, blocked []int32, cause error) error {
+	if !cdc.IsStop(cause) {
+		return cause
+	}
+	batch := cdc.Batch{Source: topic, Kind: cdc.Topic}
+	if settings, err := l.Config.Topic(topic); err == nil && blocked != nil {
+		batch.Table = settings.Table
+	}
+	return l.Warehouse.Halt(ctx, batch, blocked, cause)
+}
+
+// Partitions returns, in order, the partitions that records are in.
+func Partitions(records []cdc.Record) []int32 {
+	var partitions []int32
+	for _, d := range deliveriesOf(records) {
+		partitions = append(partitions, d.partition)
+	}
+	slices.Sort(partitions)
+	return partitions
+}
 
 // gap says what a table lacks, given the offset after the last that it holds of the span's partition.
-func (s Span) gap(held int64) string {
+func (s Span) gap(held int64) (f cdc.Finding, found bool) {
+	gap := func(kind cdc.FindingKind, from, to int64, format string, args ...any) (cdc.Finding, bool) {
+		return cdc.Gap(kind, s.Partition, from, to, fmt.Sprintf(format, args...)), true
+	}
 	switch {
 	case s.Break == Recreated:
-		return "the topic was re-created or lost its newest records, so changes that were never read may be gone"
-	case s.Progress.Written > held && s.First > held:
-		return fmt.Sprintf("offsets %d to %d of partition %d were consumed but are not in the table, which is new, restored or was dropped; %s",
-			held, s.Progress.Written-1, s.Partition, replayRemedy)
+		return gap(cdc.RecordsLost, 0, 0, "the topic was re-created, or partition %d lost its newest records, so changes that were never read may be gone", s.Partition)
 	case s.Break == Trimmed && s.Resumed > held,
 		// With nothing held, the warehouse knows better whether a snapshot covers the start.
 		s.Break == Unread && held > 0 && s.Resumed > held+markerOffsets:
-		return fmt.Sprintf("retention removed partition %d up to offset %d before it was read", s.Partition, s.Resumed-1)
+		return gap(cdc.RecordsLost, held, s.Resumed, "retention removed partition %d up to offset %d before it was read", s.Partition, s.Resumed-1)
+	case s.Progress.Written > held && s.First > held:
+		return gap(cdc.RecordsSkipped, held, s.First, "offsets %d to %d of partition %d were consumed but are not in the table, which is new, restored or was dropped",
+			held, s.Progress.Written-1, s.Partition)
 	case s.Break == Jumped && s.Resumed > held+markerOffsets:
-		return fmt.Sprintf("offsets %d to %d of partition %d were never delivered, most likely because retention removed them; %s",
-			max(held, s.Progress.Next), s.Resumed-1, s.Partition, replayRemedy)
+		from := max(held, s.Progress.Next)
+		return gap(cdc.RecordsSkipped, from, s.Resumed, "offsets %d to %d of partition %d were never delivered, most likely because retention removed them", from, s.Resumed-1, s.Partition)
 	}
-	return ""
+	return cdc.Finding{}, false
 }
 
 // markerOffsets is the hole that the end of a Kafka transaction leaves.

@@ -53,6 +53,9 @@ func (l *Loader) Decode(ctx context.Context, topic string, records []cdc.Record)
 		batch.Changes = append(batch.Changes, part.Changes...)
 		batch.DeadLetters = append(batch.DeadLetters, part.DeadLetters...)
 		batch.Skipped += part.Skipped
+		for _, field := range part.MasksMet {
+			batch.MeetMask(field)
+		}
 	}
 	return batch, nil
 }

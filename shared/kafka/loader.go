@@ -43,7 +43,7 @@ func (l *Loader) Handle(ctx context.Context, payload []byte) error {
 	return err
 }
 
-// Load applies records, in one transaction for each topic. It writes nothing unless every topic
+// Load applies records, in one transaction for each topic. It applies none unless every topic
 // decodes. With an error it returns the results of the topics that did commit.
 func (l *Loader) Load(ctx context.Context, records []cdc.Record) ([]cdc.Result, error) {
 	topics := byTopic(records)
@@ -51,7 +51,7 @@ func (l *Loader) Load(ctx context.Context, records []cdc.Record) ([]cdc.Result, 
 	for i, records := range topics {
 		var err error
 		if batches[i], err = l.Decode(ctx, records[0].Source, records); err != nil {
-			return nil, fmt.Errorf("topic %q: %w", records[0].Source, err)
+			return nil, fmt.Errorf("topic %q: %w", records[0].Source, l.Halt(ctx, records[0].Source, Partitions(records), err))
 		}
 	}
 	var results []cdc.Result

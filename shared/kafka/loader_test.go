@@ -115,7 +115,8 @@ func TestAFailedBatchRecordsNothing(t *testing.T) {
 	if got := f.progress(); got.Next != 1 {
 		t.Errorf("the checkpoint moved to %d", got.Next)
 	}
-	warehousetest.Expect(t, f.Warehouse, "SELECT id FROM shop_public.orders", "0")
+	// What precedes a change of key is applied, since it could not be afterwards.
+	warehousetest.Expect(t, f.Warehouse, "SELECT id FROM shop_public.orders", "0", "1")
 }
 
 func TestWatchingForGapsAddsNoStatementToAWarmBatch(t *testing.T) {
@@ -197,7 +198,9 @@ func TestANewEpochIsNoGap(t *testing.T) {
 	_, err := f.Warehouse.NewSourceEpoch(t.Context(), orders)
 	must(t, err)
 	f.deliver(at(2))
-	f.expectIncomplete("")
+	if found := f.last.Findings; len(found) != 1 || found[0].Kind != cdc.NewEpoch {
+		t.Errorf("got %v, want only the epoch's own finding", found)
+	}
 }
 
 func workload(n int) (records []cdc.Record) {
@@ -239,5 +242,27 @@ func BenchmarkParseAndDecode(b *testing.B) {
 		must(b, err)
 		_, err = loader.Decode(b.Context(), orders, records)
 		must(b, err)
+	}
+}
+
+func TestACheckpointMovesBackWithARecreatedTopic(t *testing.T) {
+	f := newFunction(t)
+	f.deliver(at(0, 1, 2, 3, 4, 5, 6, 7, 8, 9))
+	anew := func(offsets ...int64) (records []cdc.Record) {
+		for _, offset := range offsets {
+			record := at(100 + offset)[0]
+			record.Offset = offset
+			records = append(records, record)
+		}
+		return records
+	}
+	f.deliver(anew(0, 1))
+	f.expectIncomplete("re-created")
+	if got := f.progress(); got.Next != 2 || got.Written != 2 {
+		t.Fatalf("got %+v", got)
+	}
+	f.deliver(anew(6, 7))
+	if raised := f.last.Raised; len(raised) != 1 || !strings.Contains(raised[0].Text, "offsets 2 to 5") {
+		t.Errorf("a gap below the old checkpoint raised %v", raised)
 	}
 }

@@ -19,6 +19,10 @@ type Progress struct {
 	Checked time.Time `json:"checked,omitzero"`
 	// SourceTime is that of the latest change.
 	SourceTime time.Time `json:"source_time,omitzero"`
+	// RecordTime is the latest among the records. One that is later, at an offset already passed, is from a new topic.
+	RecordTime time.Time `json:"record_time,omitzero"`
+	// Since is when a drainer found the log to start past 0, until a record is written from there.
+	Since time.Time `json:"since,omitzero"`
 	// Sparse is set once a Lambda event has shown holes among the partition's offsets.
 	Sparse bool `json:"sparse,omitempty"`
 }
@@ -32,6 +36,12 @@ type Span struct {
 	// Break says why the span may not follow on from Progress, and Resumed where reading went on.
 	Break   Break
 	Resumed int64
+	// Dense says that no offset since Progress was passed over, as compaction and aborted transactions cause.
+	Dense bool
+	// Latest is the latest time among its records.
+	Latest time.Time
+	// CaughtUp says that the partition had nothing after the span.
+	CaughtUp bool
 }
 
 // Break is an interruption in the reading of a partition.
@@ -59,13 +69,19 @@ func advance(spans []Span, batch cdc.Batch, stamp cdc.Stamp) {
 		p := &spans[i].Progress
 		progress[spans[i].Partition] = p
 		p.Next = max(p.Next, spans[i].Next)
+		if spans[i].Latest.After(p.RecordTime) {
+			p.RecordTime = spans[i].Latest
+		}
+		if spans[i].Break == Unread {
+			p.Since = time.Now().UTC()
+		}
 		if stamp != (cdc.Stamp{}) {
 			p.Stamp, p.Checked = stamp, time.Now().UTC()
 		}
 	}
 	wrote := func(r *cdc.Record, at time.Time) {
 		if p := progress[r.Partition]; p != nil {
-			p.Written = max(p.Written, r.Offset+1)
+			p.Written, p.Since = max(p.Written, r.Offset+1), time.Time{}
 			if at.After(p.SourceTime) {
 				p.SourceTime = at
 			}

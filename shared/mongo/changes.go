@@ -42,7 +42,7 @@ type builder struct {
 
 func (m mapping) newBatch() *builder {
 	b := &builder{Batch: m.table.Batch(m.source), mapping: m}
-	b.Options.Labels = m.decoder.Labels()
+	b.Kind, b.Options.Labels = cdc.Collection, m.decoder.Labels()
 	return b
 }
 
@@ -57,6 +57,7 @@ func (b *builder) add(op cdc.Op, at moment, doc bson.Raw) {
 		b.DeadLetters = append(b.DeadLetters, b.deadLetter(b.record(op, at, key), doc, err))
 		return
 	}
+	b.mapping.decoder.MeetMasks(doc, &b.Batch)
 	change := b.change(op, at, key, fields)
 	if !b.Options.Masks.Any() {
 		change.Record.Value = doc // for the warehouse, should it refuse the row

@@ -181,10 +181,18 @@ func (d *Drainer) drain(ctx, reading context.Context, t *target) Outcome {
 	}
 	r, err := d.newRun(t)
 	if err != nil {
-		outcome.Err = err
+		outcome.Err = d.halt(ctx, t.name, err)
 		return outcome
 	}
 	return r.drain(ctx, reading)
+}
+
+// halt stores a stop with the collection's table, if it has one, and returns it.
+func (d *Drainer) halt(ctx context.Context, collection string, cause error) error {
+	if _, stored := errors.AsType[writeError](cause); stored || !cdc.IsStop(cause) {
+		return cause
+	}
+	return d.options.Warehouse.Halt(ctx, cdc.Batch{Source: collection, Kind: cdc.Collection}, nil, cause)
 }
 
 func (d *Drainer) report(call func()) {

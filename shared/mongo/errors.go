@@ -30,6 +30,11 @@ type sourceError struct{ error }
 
 func (e sourceError) Unwrap() error { return e.error }
 
+// writeError is a failure of the warehouse, which has stored it if it is a stop.
+type writeError struct{ error }
+
+func (e writeError) Unwrap() error { return e.error }
+
 func hasCode(err error, codes ...int) bool {
 	server, ok := errors.AsType[driver.ServerError](err)
 	return ok && slices.ContainsFunc(codes, server.HasErrorCode)

@@ -27,6 +27,7 @@ func (d *Drainer) Scan(ctx context.Context, collection string, visit func(cdc.Ba
 			return err
 		}
 		b := m.newBatch()
+		b.Repair = true
 		for _, doc := range docs {
 			b.add(cdc.Read, at, doc)
 		}
@@ -55,6 +56,7 @@ func (d *Drainer) Reread(ctx context.Context, collection string, identities []st
 		return cdc.Batch{}, err
 	}
 	b := m.newBatch()
+	b.Repair = true
 	err = s.lookUp(ctx, ids, func(doc bson.Raw) error {
 		// Under a collation, another spelling may answer.
 		if identity := m.identity(doc.Lookup(document.ID)); wanted[identity] {

@@ -36,6 +36,7 @@ func (r *run) checkTable(ctx context.Context, withStamp bool) error {
 		if !exists || !table.Stamp.Covers(r.state.Stamp) {
 			return cdc.ErrTableReplaced
 		}
+		r.inspected = true
 		// A commit that missed its checkpoint may have deleted the last rows. Copying
 		// such a collection costs nothing, unless the table was never meant to have all of it.
 		emptied = emptied && (table.Stamp == r.state.Stamp || r.mapping.table.Mode != config.ModeStream)
@@ -126,7 +127,7 @@ func (r *run) start(ctx, reading context.Context) error {
 	}
 	stamp, used, err := r.freshTable(ctx, at.Position)
 	if err != nil {
-		return fmt.Errorf("%q: %w", r.target.name, err)
+		return writeError{fmt.Errorf("%q: %w", r.target.name, err)}
 	}
 	reason := r.state.Restart
 	if reason == "" && used {
@@ -140,6 +141,17 @@ func (r *run) start(ctx, reading context.Context) error {
 	if reason != "" {
 		r.state.Snapshot = &snapshot{SnapshotProgress: SnapshotProgress{Reason: reason, Total: total}, From: at, Sweep: used}
 		r.reportSnapshot()
+	}
+	if used { // the sweep at the snapshot's end clears it
+		doubt := r.mapping.newBatch()
+		doubt.Found = []cdc.Finding{{
+			Kind: cdc.Recopying, Position: cdc.Bound(stamp.Epoch, cdc.OplogPosition(at.Position)), Time: time.Now(),
+			Text: "the collection is being copied again, because " + reason,
+		}}
+		if err := r.write(ctx, doubt.Batch); err != nil {
+			r.state.Restart = reason
+			return err
+		}
 	}
 	return r.save(ctx)
 }

@@ -36,7 +36,9 @@ type run struct {
 	advanced time.Time // when the stream last moved
 	ahead    *pendingChunk
 	checked  bool // the table, in this run
-	restarts int
+	// inspected is set once this run has read the table's record, so that checking its findings costs nothing more.
+	inspected bool
+	restarts  int
 }
 
 func (d *Drainer) newRun(t *target) (*run, error) {
@@ -56,6 +58,15 @@ func (r *run) drain(ctx, reading context.Context) Outcome {
 	err := r.takeTurns(ctx, reading)
 	r.closeStream(ctx)
 	r.dropChunk()
+	if err == nil && r.inspected && r.outcome.Standing == CaughtUp {
+		caughtUp := r.mapping.newBatch()
+		caughtUp.CaughtUp = true
+		err = r.write(ctx, caughtUp.Batch)
+	}
+	if cdc.IsStop(err) && r.lease != nil && r.state.Token != nil {
+		// The next run that gets through must look at the table, to clear the stop.
+		r.state.Checked, err = time.Time{}, r.halt(ctx, r.target.name, err)
+	}
 	if r.lease != nil && !errors.Is(err, checkpoint.ErrLost) {
 		if released := r.finish(ctx); err == nil {
 			err = released
@@ -184,17 +195,21 @@ func (r *run) apply(ctx context.Context, b *builder) error {
 	if err := r.checkTable(ctx, false); err != nil {
 		return err
 	}
-	b.After = r.state.Stamp
-	result, err := r.options.Warehouse.Apply(ctx, b.Batch)
+	return r.write(ctx, b.Batch)
+}
+
+func (r *run) write(ctx context.Context, batch cdc.Batch) error {
+	batch.After = r.state.Stamp
+	result, err := r.options.Warehouse.Apply(ctx, batch)
 	if err != nil {
-		return fmt.Errorf("%q: %w", r.target.name, err)
+		return writeError{fmt.Errorf("%q: %w", r.target.name, err)}
 	}
 	r.state.Stamp = result.Stamp
 	if r.state.Rows = max(r.state.Rows-int64(result.Deleted), int64(result.Upserted)); result.Truncates > 0 {
 		r.state.Rows = 0
 	}
 	r.outcome.Add(result)
-	if r.options.OnBatch != nil {
+	if r.options.OnBatch != nil && (len(batch.Changes)+len(batch.DeadLetters) > 0 || batch.CaughtUp && len(result.Raised) > 0) {
 		r.report(func() { r.options.OnBatch(result) })
 	}
 	return nil

@@ -33,6 +33,7 @@ type Part string
 // The parts of a pipeline.
 const (
 	PartConfig    Part = "config"
+	PartEntry     Part = "config entry"
 	PartWarehouse Part = "warehouse"
 	PartReconcile Part = "reconcile"
 	PartConflict  Part = "conflict"
@@ -80,13 +81,13 @@ func (p Pipeline) Doctor(ctx context.Context, scope Scope) Checks {
 	p.begin("connecting to the warehouse")
 	reaching, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	tables, unreachable := p.Warehouse.Tables(reaching)
+	tables, unreachable := p.Warehouse.Records(reaching)
 
 	settings, err := p.Config(ctx)
 	if err != nil {
 		checks.fail(PartConfig, "", err, "")
 	} else {
-		checks = checkConfig(settings, tables)
+		checks = p.checkConfig(ctx, settings, tables)
 	}
 	if unreachable != nil {
 		checks.fail(PartWarehouse, "", unreachable, "check the database's name, the token, and the network's route to MotherDuck")
@@ -95,10 +96,17 @@ func (p Pipeline) Doctor(ctx context.Context, scope Scope) Checks {
 	}
 
 	// Outside systems are asked meanwhile, since each may take all of its patience.
+	var topics, collections []string
 	outside := []func(context.Context) Checks{
 		p.checkDynamoDB,
-		func(ctx context.Context) Checks { return p.checkKafka(ctx, settings, tables, scope.Mappings) },
-		func(ctx context.Context) Checks { return p.checkMongo(ctx, settings, tables) },
+		func(ctx context.Context) (checks Checks) {
+			topics, checks = p.checkKafka(ctx, settings, tables, scope.Mappings)
+			return checks
+		},
+		func(ctx context.Context) (checks Checks) {
+			collections, checks = p.checkMongo(ctx, settings, tables)
+			return checks
+		},
 	}
 	found := make([]Checks, len(outside))
 	asking, cancel := context.WithTimeout(ctx, patience)
@@ -112,11 +120,20 @@ func (p Pipeline) Doctor(ctx context.Context, scope Scope) Checks {
 	}
 	p.begin("checking the sources")
 	running.Wait()
+	sources := slices.Concat(topics, collections, scope.Topics, liveSources(tables, cdc.Topic), liveSources(tables, cdc.Collection))
+	for _, entry := range settings.Unused(sources) {
+		if sources == nil { // there is nothing to compare it with yet
+			checks.Add(PartEntry, entry, Warned, "no source is known, so it was not checked; pass --brokers or --uri")
+		} else {
+			checks.Add(PartEntry, entry, Failed, "%s", config.UnusedAdvice(entry))
+		}
+	}
 	return append(checks, slices.Concat(found...)...)
 }
 
 // checkConfig finds what would stop the next batch of a table: a missing hash key, or settings that its data contradicts.
-func checkConfig(settings config.Config, tables []warehouse.Table) Checks {
+// It also fails a mask that hides nothing.
+func (p Pipeline) checkConfig(ctx context.Context, settings config.Config, tables []warehouse.Table) Checks {
 	var checks Checks
 	for _, pattern := range slices.Sorted(maps.Keys(settings.Tables)) {
 		if _, err := settings.Topic(pattern); err != nil {
@@ -125,15 +142,21 @@ func checkConfig(settings config.Config, tables []warehouse.Table) Checks {
 	}
 	for _, t := range tables {
 		own, err := settings.Topic(t.Source)
-		if database, collection, _ := strings.Cut(t.Source, "."); mayBeCollection(t) {
+		if database, collection, _ := strings.Cut(t.Source, "."); t.State.Source == cdc.Collection {
 			own, err = settings.Collection(database, collection)
 		}
 		// A table that the config has moved away from takes no more batches.
 		if err != nil || !strings.EqualFold(own.Table.String(), t.Name.String()) {
 			continue
 		}
-		if _, err := cdc.NewPlan(new(own.Batch(t.Source)), t.State, t.Progress); err != nil {
+		findings, err := p.Warehouse.TryConfig(ctx, t, own.Batch(t.Source))
+		if err != nil {
 			checks.fail(PartConfig, t.Source, err, "")
+		}
+		for _, f := range findings {
+			if aboutConfig(f) {
+				checks.Add(PartConfig, t.Source, Failed, "%s", f)
+			}
 		}
 	}
 	if checks == nil {
@@ -146,17 +169,19 @@ func checkTables(tables []warehouse.Table) Checks {
 	var checks Checks
 	checks.Add(PartWarehouse, "", Passed, "connected; Pintail keeps %s", counted(len(tables), "table", "tables"))
 	for _, t := range tables {
-		for _, notice := range describe(t).Notices {
-			switch notice.Kind {
-			case Stopped:
-				checks.Add(PartWarehouse, t.Name.String(), Failed, "%s", notice.Text)
-			case Incomplete:
-				checks.Add(PartWarehouse, t.Name.String(), Warned, "%s; `pintail status` gives the backfill step", notice.Text)
+		for _, f := range t.State.Findings {
+			switch name := describe(t).Name(); {
+			case f.Kind.Health() == cdc.Stopped:
+				checks.Add(PartWarehouse, name, Failed, "it is stopped: %s", f)
+			case f.Kind.Health() == cdc.Suspect:
+				checks.Add(PartWarehouse, name, Warned, "it is suspect: %s", f)
 			}
 		}
 	}
 	return checks
 }
+
+func aboutConfig(f cdc.Finding) bool { return f.Kind == cdc.MaskUnused || f.Kind == cdc.Misfit }
 
 // selfTest tries both staging modes. A failure of the one that is not in use is only a warning.
 func (p Pipeline) selfTest(ctx context.Context) Checks {

@@ -2,7 +2,9 @@ package ops
 
 import (
 	"context"
+	"slices"
 
+	"pintail/shared/cdc"
 	"pintail/shared/config"
 	"pintail/shared/debezium"
 	"pintail/shared/kafka"
@@ -34,16 +36,17 @@ func (p Pipeline) checkRegistry(ctx context.Context) (debezium.Registry, Checks)
 	return registry, checks
 }
 
-func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables []warehouse.Table, mappings []Mapping) Checks {
+// checkKafka also returns the cluster's topics.
+func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables []warehouse.Table, mappings []Mapping) ([]string, Checks) {
 	registry, checks := p.checkRegistry(ctx)
 	if p.Kafka == nil {
 		checks.Add(PartKafka, "", Skipped, "no broker is set")
-		return checks
+		return nil, checks
 	}
 	subscriptions, err := p.subscriptions(ctx, tables, mappings)
 	if err != nil {
 		checks.fail(PartKafka, "", err, "")
-		return checks
+		return nil, checks
 	}
 	loader := &kafka.Loader{Decoder: debezium.NewDecoder(registry), Config: settings}
 	var all consumer.Health
@@ -51,9 +54,15 @@ func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables
 		health, err := subscription.Check(ctx, loader)
 		if err != nil {
 			checks.fail(PartKafka, "", err, "")
-			return checks
+			return nil, checks
 		}
 		all.Topics, all.Findings, all.Sampled = append(all.Topics, health.Topics...), append(all.Findings, health.Findings...), all.Sampled+health.Sampled
+		all.Cluster = health.Cluster
+		for _, mask := range health.UnusedMasks {
+			if !slices.Contains(liveSources(tables, cdc.Topic), mask.Topic) { // a table knows better than a sample
+				all.Findings = append(all.Findings, mask)
+			}
+		}
 	}
 	checks.Add(PartKafka, "", Passed, "connected; sampled %s of %s", counted(all.Sampled, "record", "records"), counted(len(all.Topics), "topic", "topics"))
 	for _, finding := range all.Findings {
@@ -63,19 +72,19 @@ func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables
 		}
 		checks.Add(PartKafka, finding.Topic, verdict, "%s", finding.Text)
 	}
-	return checks
+	return all.Cluster, checks
 }
 
-func (p Pipeline) checkMongo(ctx context.Context, settings config.Config, tables []warehouse.Table) Checks {
-	var checks Checks
+// checkMongo also returns the collections that it found.
+func (p Pipeline) checkMongo(ctx context.Context, settings config.Config, tables []warehouse.Table) (collections []string, checks Checks) {
 	if p.Mongo == nil {
 		checks.Add(PartMongoDB, "", Skipped, "no URI is set")
-		return checks
+		return nil, checks
 	}
 	drainer, err := p.drainer(ctx, settings, tables)
 	if err != nil {
 		checks.fail(PartMongoDB, "", err, "")
-		return checks
+		return nil, checks
 	}
 	defer func() { _ = drainer.Close() }() // it has only read
 	findings, err := drainer.Check(ctx)
@@ -85,6 +94,9 @@ func (p Pipeline) checkMongo(ctx context.Context, settings config.Config, tables
 		checks.Add(PartMongoDB, "", Warned, "connected, but no collection was checked; name one with --collection")
 	}
 	for _, finding := range findings {
+		if finding.Err == nil {
+			collections = append(collections, finding.Collection)
+		}
 		switch {
 		case finding.Err != nil:
 			checks.fail(PartMongoDB, finding.Collection, finding.Err, "check the URI and the network, and try again")
@@ -94,5 +106,5 @@ func (p Pipeline) checkMongo(ctx context.Context, settings config.Config, tables
 			checks.Add(PartMongoDB, finding.Collection, Passed, "it can be read and watched")
 		}
 	}
-	return checks
+	return collections, checks
 }

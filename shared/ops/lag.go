@@ -52,7 +52,7 @@ func (t *TableStatus) addPartition(lag consumer.PartitionLag, group string, now 
 	case lag.Committed < 0 && lag.Lag > 0:
 		t.Note(NoOffsets, "the group %q has yet to read one of its partitions; if the drainer has run since the first record, check --group", group)
 	case 0 <= lag.Committed && lag.Committed < lag.Start:
-		t.Note(RecordsLost, "retention removed offsets %d to %d of partition %d unread; the next run marks the table incomplete, and it then needs a backfill",
+		t.Note(RecordsLost, "retention removed offsets %d to %d of partition %d unread; the next run stores that, and the table then needs a snapshot",
 			lag.Committed, lag.Start-1, lag.Partition)
 	}
 }
@@ -68,7 +68,7 @@ func (p Pipeline) addCollections(ctx context.Context, status *Status, tables []w
 		status.fail(err)
 	}
 	for _, t := range tables {
-		if !mayBeCollection(t) {
+		if t.State.Source != cdc.Collection || t.State.IsAbandoned() {
 			continue
 		}
 		seen, err := mongo.ReadStatus(ctx, p.Checkpoints, t.Source)
@@ -117,7 +117,11 @@ func (t *TableStatus) addCollection(seen mongo.Status, history cdc.History, now 
 // Merge adds what another function, which reaches other sources, reported of the same warehouse.
 func (s *Status) Merge(other Status) {
 	for _, from := range other.Tables {
+		if from.abandoned() {
+			continue
+		}
 		t := s.Of(from.Source)
+		t.Health = t.Health.Worse(from.Health)
 		t.Table, t.Lag, t.Unread = cmp.Or(t.Table, from.Table), cmp.Or(t.Lag, from.Lag), cmp.Or(t.Unread, from.Unread)
 		t.OplogLeft, t.PostImages = cmp.Or(t.OplogLeft, from.OplogLeft), cmp.Or(t.PostImages, from.PostImages)
 		for _, notice := range from.Notices {
@@ -139,6 +143,7 @@ func (s Status) Late(limit time.Duration) []string {
 	unmeasured := false
 	for _, t := range s.Tables {
 		switch {
+		case t.abandoned():
 		case slices.ContainsFunc(t.Notices, func(n Notice) bool { return n.Kind == Stopped }):
 			reasons = append(reasons, fmt.Sprintf("%q is stopped", t.Name()))
 		case t.Lag != nil && t.Lag.Duration() > limit:

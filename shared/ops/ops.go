@@ -3,8 +3,10 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"pintail/shared/cdc"
@@ -64,11 +66,7 @@ func (p Pipeline) subscriptions(ctx context.Context, tables []warehouse.Table, m
 		return nil, err
 	}
 	if len(own.Topics) == 0 && own.Pattern == "" {
-		for _, t := range tables {
-			if !mayBeCollection(t) {
-				own.Topics = append(own.Topics, t.Source)
-			}
-		}
+		own.Topics = liveSources(tables, cdc.Topic)
 	}
 	all := []consumer.Subscription{own}
 	for _, m := range mappings {
@@ -84,10 +82,8 @@ func (p Pipeline) drainer(ctx context.Context, settings config.Config, tables []
 		return nil, err
 	}
 	if len(options.Collections) == 0 {
-		for _, t := range tables {
-			if mayBeCollection(t) {
-				options.Collections = append(options.Collections, glob.Escape(t.Source))
-			}
+		for _, collection := range liveSources(tables, cdc.Collection) {
+			options.Collections = append(options.Collections, glob.Escape(collection))
 		}
 	}
 	options.Config, options.Store = settings, p.Checkpoints
@@ -118,15 +114,20 @@ func FindTable(ctx context.Context, w *warehouse.Warehouse, name string) (wareho
 			return t, nil
 		}
 	}
-	return matches[0], nil
+	// A source means the table that it goes to now.
+	return matches[max(slices.IndexFunc(matches, func(t warehouse.Table) bool { return !t.State.IsAbandoned() }), 0)], nil
 }
 
 func means(name string, table cdc.TableName, source string) bool {
 	return source == name || strings.EqualFold(table.String(), name) || strings.EqualFold(table.String(), "main."+name)
 }
 
-// mayBeCollection reports whether a table looks like one that Pintail fills from MongoDB itself.
-// Only a checkpoint proves it, since a flattened topic of documents looks the same.
-func mayBeCollection(t warehouse.Table) bool {
-	return t.State.Column(cdc.IdentityField) >= 0 && t.State.Origin == (cdc.Origin{})
+// liveSources returns the sources of a kind that have a table.
+func liveSources(tables []warehouse.Table, kind cdc.SourceKind) (sources []string) {
+	for _, t := range tables {
+		if cmp.Or(t.State.Source, cdc.Topic) == kind && !t.State.IsAbandoned() {
+			sources = append(sources, t.Source)
+		}
+	}
+	return sources
 }

@@ -23,6 +23,8 @@ type Scope struct {
 	SourcesOnly bool `json:"sources_only,omitempty"`
 	// Mappings are on the cluster of the pipeline's own subscription.
 	Mappings []Mapping `json:"mappings,omitempty"`
+	// Topics are those of all the stack's mappings, on any cluster.
+	Topics []string `json:"topics,omitempty"`
 }
 
 // Invocation is the payload with which the CLI invokes a function. No trigger's event begins with its key.

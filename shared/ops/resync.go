@@ -45,14 +45,15 @@ func (p Pipeline) PlanResync(ctx context.Context, name string) (Resync, error) {
 		return Resync{}, err
 	}
 	plan := Resync{Kind: Recopy, Table: t.Name, Source: t.Source, Rows: size.Rows}
-	if mayBeCollection(t) {
-		if status, err := mongo.ReadStatus(ctx, p.Checkpoints, t.Source); err != nil || status.Started {
-			return plan, err
+	if t.State.IsAbandoned() {
+		return Resync{}, cdc.Stop("%q no longer goes to %q; name the source, or its present table", t.Source, t.Name)
+	}
+	if t.State.Source == cdc.Collection {
+		status, err := mongo.ReadStatus(ctx, p.Checkpoints, t.Source)
+		if err == nil && !status.Started {
+			return Resync{}, cdc.Stop("%q has no checkpoint here; pass the --stack or --checkpoint-table that its drainer uses", t.Source)
 		}
-		if !t.State.Snapshot.Done {
-			return Resync{}, cdc.Stop("%q has no checkpoint here; pass the --stack or --checkpoint-table that its drainer uses. "+
-				"If it is a topic, no snapshot has been seen to finish: take one, or run `pintail verify --repair`", t.Source)
-		}
+		return plan, err
 	}
 	plan.Kind, plan.Snapshot = Sweep, t.State.Snapshot
 	plan.Swept, err = p.Warehouse.Sweepable(ctx, t)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"pintail/shared/cdc"
-	"pintail/shared/kafka"
 	"pintail/shared/warehouse"
 )
 
@@ -32,6 +31,10 @@ type TableStatus struct {
 	// Table is zero for a topic that has records waiting and no table yet.
 	Table  cdc.TableName `json:"table,omitzero"`
 	Source string        `json:"source"`
+	// Health is the worst of Findings, which are stored, and of what the sources have shown since.
+	Health   cdc.Health    `json:"state"`
+	Findings []cdc.Finding `json:"findings,omitempty"`
+	Origin   cdc.Origin    `json:"origin,omitzero"`
 	warehouse.Size
 	LastChange time.Time `json:"last_change,omitzero"`
 	// Lag is how old the oldest change that is not in the table can be.
@@ -42,7 +45,8 @@ type TableStatus struct {
 	OplogLeft  *Seconds  `json:"oplog_left_seconds,omitempty"`
 	PostImages *bool     `json:"post_images,omitempty"`
 	// Mapped is set where a working event-source mapping reads the topic, so that Lambda watches its lag.
-	Mapped  bool     `json:"mapped,omitempty"`
+	Mapped bool `json:"mapped,omitempty"`
+	// Notices has one for each finding, and what the sources have shown.
 	Notices []Notice `json:"notices,omitempty"`
 	// Backfill says how to have Debezium read the table again, if a notice calls for it.
 	Backfill string `json:"backfill,omitempty"`
@@ -81,6 +85,12 @@ type Notice struct {
 
 // Note adds a notice, unless the table has it.
 func (t *TableStatus) Note(kind NoticeKind, format string, args ...any) {
+	switch kind {
+	case Stopped:
+		t.Health = cdc.Stopped
+	case DeadLetters, RecordsLost, OplogLost:
+		t.Health = t.Health.Worse(cdc.Suspect)
+	}
 	t.add(Notice{Kind: kind, Text: fmt.Sprintf(format, args...)})
 }
 
@@ -103,22 +113,22 @@ func (t TableStatus) Is(name string) bool { return means(name, t.Table, t.Source
 
 // Status reports on every table. Only a warehouse that cannot be read is an error.
 func (p Pipeline) Status(ctx context.Context, scope Scope) (Status, error) {
-	tables, err := p.Warehouse.Tables(ctx)
+	tables, err := p.Warehouse.Records(ctx)
 	if err != nil {
 		return Status{}, err
 	}
 	status := Status{At: time.Now().UTC(), Tables: make([]TableStatus, len(tables))}
 	for i, t := range tables {
 		status.Tables[i] = describe(t)
-		if scope.SourcesOnly {
+		if scope.SourcesOnly || !t.Named() {
 			continue
 		}
 		p.begin("counting %s", t.Name)
 		row := &status.Tables[i]
 		if row.Size, err = p.Warehouse.Count(ctx, t.Name); err != nil {
 			status.fail(fmt.Errorf("counting %q: %w", t.Name, err))
-		} else if row.DeadLetters > 0 {
-			row.Note(DeadLetters, "%s rejected; `pintail dead-letters` shows why, and `pintail redrive` tries again", counted(row.DeadLetters, "record was", "records were"))
+		} else if row.DeadLetters > 0 && t.State.Finding(cdc.DeadLetters, "") == nil && !t.State.IsAbandoned() { // they are from a table that was dropped
+			row.Note(DeadLetters, "%s", cdc.DeadLettersFinding(status.At))
 		}
 	}
 	status.fail(p.addCollections(ctx, &status, tables))
@@ -130,37 +140,18 @@ func (p Pipeline) Status(ctx context.Context, scope Scope) (Status, error) {
 
 // describe returns what a table's own record says.
 func describe(t warehouse.Table) TableStatus {
-	row := TableStatus{Table: t.Name, Source: t.Source, LastChange: t.Progress.LastChange()}
+	row := TableStatus{
+		Source: t.Source, Health: t.State.Health(), Findings: t.State.Report(), Origin: t.State.Origin,
+		LastChange: t.Progress.LastChange(), Backfill: backfillFor(t.State),
+	}
+	if t.Named() {
+		row.Table = t.Name
+	}
 	if snapshot := t.State.Snapshot; snapshot.Rank != "" && !snapshot.Done {
 		row.Snapshot = &Snapshot{}
 	}
-	if reset := t.State.Reset; reset != nil {
-		source := t.Source
-		if len(t.State.Servers) == 1 && t.State.Log != cdc.Offsets {
-			source = t.State.Servers[0]
-		}
-		row.Note(Stopped, "%v", &cdc.ResetError{Reset: *reset, Source: source})
-	}
-	backfill := false
-	if reason := t.State.Incomplete(); reason != "" {
-		row.Note(Incomplete, "it may lack rows: %s", reason)
-		backfill = true
-	}
-	for _, column := range t.State.Columns {
-		switch {
-		case column.Vanished:
-			row.add(Notice{Kind: ColumnVanished, Column: column.Name, Text: fmt.Sprintf(
-				"the column %q vanished from the source's rows, and is null in each row that changes; if it was renamed, backfill to fill the new one", column.Name)})
-		case !column.Appeared.IsZero():
-			row.add(Notice{Kind: ColumnAppeared, Column: column.Name, Text: fmt.Sprintf(
-				"the column %q appeared at %s, and is null in rows not sent since; if the source gave those a value, backfill", column.Name, column.Appeared.Format(time.RFC3339))})
-		default:
-			continue
-		}
-		backfill = true
-	}
-	if backfill {
-		row.Backfill = kafka.BackfillSteps(t.State.Origin)
+	for _, f := range row.Findings {
+		row.add(noticeOf(f))
 	}
 	return row
 }
@@ -171,11 +162,16 @@ func (s *Status) fail(err error) {
 	}
 }
 
-// Of returns a source's entry, adding one if there is none. It is valid until the next call.
+func (t TableStatus) abandoned() bool {
+	return slices.ContainsFunc(t.Findings, func(f cdc.Finding) bool { return f.Kind == cdc.Abandoned })
+}
+
+// Of returns the entry of the table that a source now goes to, adding one if there is none.
+// It is valid until the next call.
 func (s *Status) Of(source string) *TableStatus {
-	i := slices.IndexFunc(s.Tables, func(t TableStatus) bool { return t.Source == source })
+	i := slices.IndexFunc(s.Tables, func(t TableStatus) bool { return t.Source == source && !t.abandoned() })
 	if i < 0 {
-		i, s.Tables = len(s.Tables), append(s.Tables, TableStatus{Source: source})
+		i, s.Tables = len(s.Tables), append(s.Tables, TableStatus{Source: source, Health: cdc.OK})
 	}
 	return &s.Tables[i]
 }

@@ -65,7 +65,10 @@ func (l *Log) Batch(r cdc.Result) {
 	if r.Incomplete != "" {
 		attrs, metrics = append(attrs, slog.String("gap", r.Incomplete)), append(metrics, count("Incomplete", 1))
 	}
-	if r.Incomplete != "" || r.DeadLetters > 0 {
+	if r.Health != "" {
+		attrs = append(attrs, slog.String("state", string(r.Health)))
+	}
+	if r.Incomplete != "" || r.DeadLetters > 0 || r.Health == cdc.Suspect {
 		level = slog.LevelWarn
 	}
 	directives := []directive{by([]string{stackKey}, metrics...)}
@@ -74,6 +77,15 @@ func (l *Log) Batch(r cdc.Result) {
 		directives = append(directives, by([]string{stackKey, heartbeatKey}, count("Heartbeats", r.Skipped)))
 	}
 	l.write(level, "batch", append(attrs, embed(now, directives...)...)...)
+	for _, f := range r.Raised {
+		l.write(slog.LevelWarn, "finding", slog.String("source", r.Source), slog.String("table", r.Table.String()),
+			slog.String("kind", string(f.Kind)), slog.String("state", string(f.Kind.Health())), slog.String("reason", f.String()))
+	}
+}
+
+// Health records how many of the warehouse's tables are suspect or stopped.
+func (l *Log) Health(notOK int) {
+	l.write(slog.LevelInfo, "health", embed(time.Now(), by([]string{stackKey}, count("SuspectTables", notOK)))...)
 }
 
 // Succeeded records a scheduled run that ended well, with or without changes.

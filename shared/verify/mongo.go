@@ -24,7 +24,7 @@ func openCollection(o Options, t warehouse.Table, settings config.Table) (*colle
 		return nil, err
 	}
 	c := &collection{name: database + "." + name, settings: settings}
-	if !fromDebezium(t) && c.name != t.Source {
+	if t.State.Source == cdc.Collection && c.name != t.Source {
 		return nil, cdc.Stop("%q is a copy of the collection %q; leave out --source-table", t.Name, t.Source)
 	}
 	// The settings may be a topic's, and a repair must write this table whatever the config now calls it.

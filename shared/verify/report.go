@@ -73,6 +73,9 @@ type Report struct {
 	Differences    []Difference `json:"differences"`
 	NotCompared    []Uncompared `json:"not_compared"`
 	MarkedComplete bool         `json:"marked_complete,omitempty"`
+	// Health and Findings are the table's, afterwards.
+	Health   cdc.Health    `json:"state"`
+	Findings []cdc.Finding `json:"findings,omitempty"`
 
 	// Debezium is set where only a snapshot of Origin can supply missing and different rows.
 	Debezium bool       `json:"-"`

@@ -60,7 +60,7 @@ func openSource(ctx context.Context, o Options, t warehouse.Table) (source, erro
 }
 
 func settingsOf(c config.Config, t warehouse.Table) (config.Table, error) {
-	if fromDebezium(t) {
+	if t.State.Source != cdc.Collection {
 		return c.Topic(t.Source)
 	}
 	database, name, _ := strings.Cut(t.Source, ".")
@@ -74,7 +74,7 @@ func sourceName(o Options, t warehouse.Table) (schema, table string, err error) 
 	switch {
 	case o.SourceTable != "":
 		schema, table, _ = strings.Cut(o.SourceTable, ".")
-	case !fromDebezium(t):
+	case t.State.Source == cdc.Collection:
 		schema, table, _ = strings.Cut(t.Source, ".")
 	case origin.Table != "" && origin.Schema != "":
 		schema, table = origin.Schema, origin.Table

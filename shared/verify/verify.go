@@ -57,7 +57,7 @@ type verifier struct {
 	confirmed *spool[suspect]
 }
 
-// Run compares a table with its source, and repairs it if asked. A table that ends clean loses its incomplete mark.
+// Run compares a table with its source, and repairs it if asked. A table that ends clean loses the findings that doubt its rows.
 // Differences are in the report, and are not an error.
 func Run(ctx context.Context, o Options) (report Report, err error) {
 	v := &verifier{Options: o}
@@ -77,7 +77,8 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 	about := v.source.describe()
 	v.report = Report{
 		Table: v.table.Name, Source: about.name, NotCompared: append([]Uncompared{}, about.skipped...), Differences: []Difference{},
-		Debezium: fromDebezium(v.table), Origin: v.table.State.Origin,
+		Debezium: v.table.State.Source != cdc.Collection, Origin: v.table.State.Origin,
+		Health: v.table.State.Health(), Findings: v.table.State.Report(),
 	}
 	v.confirmed = &spool[suspect]{}
 	defer func() { v.confirmed.discard() }()
@@ -90,24 +91,18 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 		err = v.repair(ctx)
 	}
 	if err == nil && v.report.Clean() {
-		err = v.markComplete(ctx)
+		err = v.markVerified(ctx)
 	}
 	v.report.sort()
 	return v.report, err
 }
 
-// markComplete leaves alone a gap that was found after the comparison began.
-func (v *verifier) markComplete(ctx context.Context) error {
-	reason := v.table.State.Incomplete()
-	if reason == "" {
-		return nil
-	}
-	now, _, err := v.Warehouse.Table(ctx, v.Table)
-	if err != nil || now.State.Incomplete() != reason {
-		return err
-	}
-	v.report.MarkedComplete = true
-	return v.Warehouse.MarkComplete(ctx, v.Table)
+// markVerified leaves alone a finding that arose after the comparison began, or is about a column that it left out.
+func (v *verifier) markVerified(ctx context.Context) error {
+	now, err := v.Warehouse.Verified(ctx, v.table, v.source.compares)
+	v.report.MarkedComplete = err == nil && v.table.State.Incomplete() != "" && now.State.Incomplete() == ""
+	v.report.Health, v.report.Findings = now.State.Health(), now.State.Report()
+	return err
 }
 
 var errReshaped = errors.New("the table was replaced, or its key changed type, during the comparison; run the command again")
@@ -119,8 +114,3 @@ func (v *verifier) sameKeys(t warehouse.Table) bool {
 }
 
 func keyColumns(state cdc.State) []cdc.Column { return state.ColumnsOf(state.Key) }
-
-// fromDebezium tells a topic's table from one that the MongoDB drainer keeps.
-func fromDebezium(t warehouse.Table) bool {
-	return t.State.Shape != "" || t.State.Column(cdc.IdentityField) < 0
-}

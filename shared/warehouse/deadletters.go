@@ -124,8 +124,17 @@ func (w *Warehouse) DeadLetters(ctx context.Context, filter DeadLetterFilter) ([
 
 // DiscardDeadLetters deletes dead letters, and returns how many there were.
 func (w *Warehouse) DiscardDeadLetters(ctx context.Context, filter DeadLetterFilter) (discarded int64, err error) {
-	err = w.do(ctx, func(s *session) (err error) {
-		discarded, err = s.discard(ctx, filter)
+	err = w.do(ctx, func(s *session) error {
+		gone, err := s.discard(ctx, filter)
+		if discarded += gone; err != nil {
+			return err
+		}
+		tables, err := s.load(ctx, "health <> ? AND source NOT IN (SELECT source FROM "+s.own("dead_letters")+")", string(cdc.OK))
+		for _, t := range tables {
+			if err == nil && !t.dropped() && t.State.Finding(cdc.DeadLetters, "") != nil {
+				_, err = s.review(ctx, newTransition(t, t.State, nil, nil), agenda{})
+			}
+		}
 		return err
 	})
 	return discarded, err

@@ -22,13 +22,13 @@ func (w *Warehouse) NewSourceEpoch(ctx context.Context, source string) ([]Table,
 	if err != nil {
 		return nil, err
 	}
-	tables = slices.DeleteFunc(tables, func(t Table) bool { return !t.From(source) })
+	tables = slices.DeleteFunc(tables, func(t Table) bool { return !t.From(source) || t.State.IsAbandoned() })
 	if len(tables) == 0 {
 		return nil, cdc.Stop("no table comes from %q; give the connector's topic.prefix, or a topic that `pintail status` lists", source)
 	}
 	from := time.Now()
 	for _, t := range tables {
-		if reset := t.State.Reset; reset != nil && reset.Time.Before(from) {
+		if reset := t.State.Finding(cdc.LogReset, ""); reset != nil && reset.Time.Before(from) {
 			from = reset.Time
 		}
 	}
@@ -49,7 +49,7 @@ func (w *Warehouse) NewSourceEpoch(ctx context.Context, source string) ([]Table,
 func (t Table) From(source string) bool {
 	prefixed := len(t.Source) > len(source) && t.Source[:len(source)+1] == source+"."
 	return t.Source == source || slices.Contains(t.State.Servers, source) ||
-		prefixed && len(t.State.Servers) == 0 && t.State.Column(cdc.IdentityField) < 0
+		prefixed && len(t.State.Servers) == 0 && t.State.Source != cdc.Collection
 }
 
 func (w *Warehouse) startEpoch(ctx context.Context, name cdc.TableName, server string, from time.Time) (Table, error) {

@@ -92,21 +92,26 @@ func (s *session) create(ctx context.Context, source string, l layout) error {
 
 func (s *session) alterations(before, after layout) []string {
 	old := make(map[string]cdc.Type, len(before.columns))
-	for _, column := range before.columns {
-		old[column.Name] = column.Type
-	}
 	var statements []string
 	alter := "ALTER TABLE " + s.path(after.name)
+	for _, column := range before.columns {
+		renamed := func(c cdc.Column) bool { return c.Was != "" && c.Was == column.Field && c.Was != column.Was }
+		if i := slices.IndexFunc(after.columns, renamed); i >= 0 && indexOf(after.columns, column.Field) < 0 {
+			statements = append(statements, fmt.Sprintf("%s RENAME COLUMN %s TO %s", alter, quote(column.Name), quote(after.columns[i].Name)))
+			column.Name = after.columns[i].Name
+		}
+		old[column.Name] = column.Type
+	}
 	for _, column := range after.columns {
 		name := quote(column.Name)
 		if from, exists := old[column.Name]; !exists {
 			statements = append(statements, fmt.Sprintf("%s ADD COLUMN %s %s", alter, name, sqlType(column.Type)))
 		} else if from.Stored() != column.Type.Stored() || from != column.Type && column.Type.Is(cdc.Unknown) {
-			statements = append(statements, fmt.Sprintf("%s ALTER COLUMN %s TYPE %s USING %s", alter, name, sqlType(column.Type), widened(name, from, column.Type)))
+			statements = append(statements, fmt.Sprintf("%s ALTER COLUMN %s TYPE %s USING %s", alter, name, sqlType(column.Type), converted(name, from, column.Type)))
 		}
 		delete(old, column.Name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(old)) { // only a purge removes a column
+	for _, name := range slices.Sorted(maps.Keys(old)) { // a purge or a rekey removes a column
 		statements = append(statements, alter+" DROP COLUMN "+quote(name))
 	}
 	return statements

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"time"
 
 	"pintail/shared/cdc"
 )
@@ -16,6 +17,8 @@ type transition struct {
 	state       string
 	moved       cdc.Progress
 	assumptions []cdc.Assumption
+	// verified is set for the transition that ends a clean comparison with the source.
+	verified bool
 }
 
 func newTransition(from Table, state cdc.State, moved cdc.Progress, assumptions []cdc.Assumption) transition {
@@ -38,16 +41,19 @@ const assumptionsHold = `list_bool_and(list_transform(
 	lambda p: p.stored IS NOT DISTINCT FROM p.seen OR coalesce(
 		p.stored[1:16] < p.ahead[1:16] AND p.stored[18:33] <= p.ahead[18:33] AND p.stored[35:] <= p.ahead[35:], false)))`
 
-// commit runs body in a transaction that no other writer of the table overlaps, provided that
-// the table's record is still what the transition was worked out from.
-func (s *session) commit(ctx context.Context, t transition, body func() error) error {
-	id := tableID(t.from.Name)
+// commit runs body, if any, in a transaction that no other writer of the table overlaps,
+// provided that the table's record is still what the transition was worked out from.
+func (s *session) commit(ctx context.Context, t *transition, body func() error) error {
+	id, planned := tableID(t.from.Name), *t
 	err := s.transact(ctx, func() error {
-		if err := s.fence(ctx, t); err != nil {
+		if err := s.fence(ctx, *t); err != nil || body == nil {
 			return err
 		}
 		return body()
 	})
+	if err != nil {
+		*t = planned // the body may have restated it
+	}
 	switch {
 	case err == nil:
 		s.owner.cache[id] = t.to
@@ -65,16 +71,22 @@ func (s *session) fence(ctx context.Context, t transition) error {
 	args := []any{tableID(t.from.Name), t.from.version, t.from.Stamp.Commits}
 	// A lower count means a restored warehouse. Only Kafka's writers, whose assumptions cover
 	// each other, may go on from a higher one.
-	where := "id = $1 AND state_version = $2 AND fence = $3"
-	if len(t.assumptions) > 0 && t.to.State.Log != cdc.Oplog {
-		where = "id = $1 AND state_version = $2 AND fence >= $3 AND " + assumptionsHold
+	where := "id = $1 AND version = $2 AND fence = $3"
+	if len(t.assumptions) > 0 && t.to.State.Source != cdc.Collection {
+		where = "id = $1 AND version = $2 AND fence >= $3 AND " + assumptionsHold
 		args = append(args, jsonText(t.assumptions))
 	}
-	args = append(args, jsonText(t.moved))
-	set += fmt.Sprintf(", progress = json_merge_patch(progress, $%d)", len(args))
+	if len(t.moved) > 0 {
+		args = append(args, jsonText(t.moved), stagedTime(time.Now()), stagedTime(t.to.Progress.LastChange()))
+		set += fmt.Sprintf(", progress = json_merge_patch(progress, $%d), synced_at = $%d::TIMESTAMPTZ, changed_at = greatest(changed_at, $%d::TIMESTAMPTZ)",
+			len(args)-2, len(args)-1, len(args))
+	}
+	if t.verified {
+		args = append(args, stagedTime(time.Now()))
+		set += fmt.Sprintf(", verified_at = $%d::TIMESTAMPTZ", len(args))
+	}
 	if t.state != "" {
-		set += fmt.Sprintf(", state_version = $%d, state = $%d", len(args)+1, len(args)+2)
-		args = append(args, t.to.version, t.state)
+		set, args = set+", "+setState(len(args)), append(args, t.stateArguments()...)
 	}
 	changed, err := s.change(ctx, "UPDATE "+s.own("tables")+" SET "+set+" WHERE "+where, args...)
 	switch {
@@ -85,6 +97,25 @@ func (s *session) fence(ctx context.Context, t transition) error {
 	default:
 		return cdc.Stop("%s.tables has %d rows for %q; delete the copies", cdc.Prefix, changed, t.from.Name)
 	}
+}
+
+// setState returns the assignments that take stateArguments, after a statement's earlier arguments.
+func setState(earlier int) string {
+	return fmt.Sprintf("version = $%d, state = $%d, health = $%d, reason = nullif($%d, '')", earlier+1, earlier+2, earlier+3, earlier+4)
+}
+
+func (t transition) stateArguments() []any {
+	return []any{t.to.version, t.state, string(t.to.State.Health()), reasonOf(t.to.State)}
+}
+
+// restate stores what a transaction has learnt since its fence, if that changes the state.
+func (s *session) restate(ctx context.Context, t *transition, state cdc.State) error {
+	text := jsonText(state)
+	if text == jsonText(t.to.State) {
+		return nil
+	}
+	t.state, t.to.State, t.to.version = text, state, rand.Text()
+	return s.exec(ctx, "UPDATE "+s.own("tables")+" SET "+setState(1)+" WHERE id = $1", append([]any{tableID(t.to.Name)}, t.stateArguments()...)...)
 }
 
 // amend changes a table's state, and runs body, if any, in the same fenced transaction.
@@ -102,7 +133,7 @@ func (w *Warehouse) amend(ctx context.Context, name cdc.TableName, edit func(*se
 		}
 		t := newTransition(stored, draft.State, nil, nil)
 		amended = t.to
-		return s.commit(ctx, t, func() error {
+		return s.commit(ctx, &t, func() error {
 			if body == nil {
 				return nil
 			}

@@ -9,9 +9,9 @@ import (
 )
 
 // FormatVersion covers everything that Pintail stores: its tables, table state and tokens.
-const FormatVersion = 1
+const FormatVersion = 2
 
-// prepare checks the stored format, and creates Pintail's schema in a warehouse that has none.
+// prepare checks the stored format. It creates Pintail's schema in a warehouse that has none, and migrates an older one.
 func (s *session) prepare(ctx context.Context) error {
 	if s.prepared {
 		return nil
@@ -22,11 +22,19 @@ func (s *session) prepare(ctx context.Context) error {
 	case classify(err) == missing:
 		// Of two writers that get here together, one meets a conflict and then finds the schema.
 		err = s.transact(ctx, func() error { return s.execAll(ctx, s.ownSchema()) })
+	case err == nil && version == 1:
+		err = s.transact(ctx, func() error { return s.migrateFormat1(ctx) })
 	case err == nil && version != FormatVersion:
 		err = cdc.Stop("this warehouse has Pintail's format %d, and this build reads format %d; upgrade Pintail", version, FormatVersion)
 	}
 	s.prepared = err == nil
 	return err
+}
+
+// healthColumns are the columns of Pintail's tables table that the health view shows.
+var healthColumns = []cdc.Column{
+	bookkeeping("health", cdc.Varchar), bookkeeping("reason", cdc.Varchar),
+	bookkeeping("synced_at", cdc.TimestampTZ), bookkeeping("changed_at", cdc.TimestampTZ), bookkeeping("verified_at", cdc.TimestampTZ),
 }
 
 // ownSchema has no keys and no nested types: either would turn a fence's UPDATE
@@ -36,9 +44,10 @@ func (s *session) ownSchema() []string {
 		"CREATE SCHEMA IF NOT EXISTS " + quote(s.catalog) + "." + cdc.Prefix,
 		fmt.Sprintf("CREATE TABLE %s AS SELECT %d AS version, 0::BIGINT AS fence", s.own("format"), FormatVersion),
 		"CREATE TABLE IF NOT EXISTS " + s.own("tables") + ` (id VARCHAR, schema_name VARCHAR, table_name VARCHAR, source VARCHAR,
-			incarnation VARCHAR, fence BIGINT, state_version VARCHAR, state VARCHAR, progress VARCHAR)`,
+			incarnation VARCHAR, fence BIGINT, version VARCHAR, state VARCHAR, progress VARCHAR, ` + definitions(healthColumns) + ")",
 		"CREATE TABLE IF NOT EXISTS " + s.own("dead_letters") + " (" + definitions(deadLetterColumns) + ")",
 		"CREATE TABLE IF NOT EXISTS " + s.own("checkpoints") + " (key VARCHAR, revision BIGINT, data BLOB)",
+		s.healthView(),
 	}
 }
 

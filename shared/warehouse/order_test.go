@@ -184,16 +184,17 @@ func TestATableFirstReadPastItsStartIsIncomplete(t *testing.T) {
 		t.Error("the table is not marked")
 	}
 	read := pg(cdc.Read, 20, 2, "v", "b")
-	read.Snapshot = cdc.SnapshotIncremental
-	w.apply(read)
-	if got := w.apply(w.in(1, pg(cdc.Update, 30, 3, "v", "c"))); got.Incomplete != "" {
+	read.Snapshot = cdc.SnapshotLast
+	if got := w.apply(pg(cdc.Read, 20, 1, "v", "b"), read); got.Incomplete != "" {
 		t.Errorf("after a snapshot: %s", got.Incomplete)
 	}
 
 	marked := newWorld(t, warehouse.StageTemp)
-	marked.batch.Gap = "records were lost"
+	marked.batch.Found = []cdc.Finding{cdc.Gap(cdc.RecordsLost, 0, 0, 0, "records were lost")}
 	marked.apply()
-	if marked.batch.Gap = ""; marked.apply(read).Incomplete != "" {
+	first := pg(cdc.Read, 20, 1, "v", "b")
+	first.Snapshot = cdc.SnapshotFirst
+	if marked.batch.Found = nil; marked.apply(first, read).Incomplete != "" {
 		t.Error("a snapshot that follows a gap alone left it")
 	}
 

@@ -17,7 +17,10 @@ var partitionOf = fmt.Sprintf("%s[-%d:]", tokenColumn, cdc.PartitionBytes)
 func (w *Warehouse) Prune(ctx context.Context, name cdc.TableName, before time.Time, limit cdc.Token) (int64, error) {
 	var removed int64
 	_, err := w.amend(ctx, name, func(s *session, t *Table) error {
-		newest, err := s.newestTombstones(ctx, *t, before)
+		if !t.Created() {
+			return nil
+		}
+		newest, err := s.highestTokens(ctx, tombstonesOf(name), deletedAtColumn+" < ?::TIMESTAMPTZ", stagedTime(before))
 		t.State.RaiseHorizons(t.Progress, newest, limit)
 		return err
 	}, func(s *session, t transition) error {
@@ -43,12 +46,9 @@ func (w *Warehouse) Prune(ctx context.Context, name cdc.TableName, before time.T
 	return removed, err
 }
 
-// newestTombstones returns, by partition, the highest token among the deletes before a time.
-func (s *session) newestTombstones(ctx context.Context, t Table, before time.Time) (map[int32]cdc.Token, error) {
+// highestTokens returns, by partition, the highest token among some of a table's rows.
+func (s *session) highestTokens(ctx context.Context, name cdc.TableName, where string, args ...any) (map[int32]cdc.Token, error) {
 	newest := map[int32]cdc.Token{}
-	if !t.Created() {
-		return newest, nil
-	}
 	err := s.query(ctx, func(rows *sql.Rows) error {
 		var token []byte
 		err := rows.Scan(&token)
@@ -56,7 +56,7 @@ func (s *session) newestTombstones(ctx context.Context, t Table, before time.Tim
 			newest[cdc.Token(token).Partition()] = cdc.Token(token)
 		}
 		return err
-	}, "SELECT max("+tokenColumn+") FROM "+s.path(tombstonesOf(t.Name))+" WHERE "+deletedAtColumn+" < ?::TIMESTAMPTZ GROUP BY "+partitionOf, stagedTime(before))
+	}, "SELECT max("+tokenColumn+") FROM "+s.path(name)+" WHERE "+where+" GROUP BY "+partitionOf, args...)
 	if err != nil {
 		return nil, err
 	}

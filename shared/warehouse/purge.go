@@ -14,8 +14,14 @@ import (
 // dead letters. digest hashes one value. The distinct values of a hashed column pass through memory.
 func (w *Warehouse) Purge(ctx context.Context, name cdc.TableName, masks cdc.Masks, digest func(cdc.Value) cdc.Value) error {
 	var toHash []cdc.Column
-	_, err := w.amend(ctx, name, func(_ *session, t *Table) (err error) {
-		toHash, err = t.State.Remask(name, masks)
+	_, err := w.amend(ctx, name, func(s *session, t *Table) (err error) {
+		var stored cdc.Cutoff
+		if t.Created() {
+			stored, err = s.ceiling(ctx, name)
+		}
+		if err == nil {
+			toHash, err = t.State.RemaskRows(name, masks, stored)
+		}
 		return err
 	}, func(s *session, t transition) error {
 		if t.state == "" {
@@ -34,6 +40,9 @@ func (w *Warehouse) Purge(ctx context.Context, name cdc.TableName, masks cdc.Mas
 		}
 		return s.exec(ctx, "UPDATE "+s.own("dead_letters")+" SET key = NULL, value = NULL, headers = '[]', withheld = true WHERE source = ?", t.to.Source)
 	})
+	if err == nil { // an emptied column of an empty table lacks nothing
+		_, err = w.settle(ctx, name, false, func(*Table) {})
+	}
 	return err
 }
 

@@ -3,6 +3,7 @@ package warehouse
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,8 @@ type reconcile struct {
 	batch *cdc.Batch
 	plan  *cdc.Plan
 
+	// cached says that the plan was made from this writer's memory of the table.
+	cached    bool
 	readFirst bool
 	folded    cdc.Folded
 	// rows is staged from folded; wanted and dead are staged subqueries too. Each is empty until staged.
@@ -40,6 +43,10 @@ func (s *session) newReconcile(batch *cdc.Batch, table Table, newPlan func(Table
 }
 
 func (r *reconcile) run(ctx context.Context) (err error) {
+	if r.batch.CaughtUp && r.state == "" && len(r.moved) == 0 {
+		r.to, r.folded.Counts.Skipped = r.from, r.batch.Skipped
+		return nil
+	}
 	if r.dead == "" && len(r.plan.DeadLetters) > 0 {
 		if r.dead, err = r.stageDeadLetters(ctx, r.from.Name, r.plan.DeadLetters); err != nil {
 			return err
@@ -54,8 +61,8 @@ func (r *reconcile) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	err = r.commit(ctx, r.transition, func() error { return r.write(ctx) })
-	if !r.readFirst && mentions(err, outranked) {
+	err = r.commit(ctx, &r.transition, func() error { return r.write(ctx) })
+	if !r.readFirst && (mentions(err, outranked) || errors.Is(err, errRowMissing)) {
 		r.readFirst = true
 		return r.run(ctx)
 	}
@@ -64,8 +71,11 @@ func (r *reconcile) run(ctx context.Context) (err error) {
 
 // fold works out and stages the rows to write.
 func (r *reconcile) fold(ctx context.Context, stored []cdc.Row) (err error) {
-	state := r.plan.State
-	if r.folded, err = r.plan.Fold(stored); err != nil || len(r.folded.Rows) == 0 {
+	state, fold := r.plan.State, r.plan.Fold
+	if r.readFirst {
+		fold = r.plan.FoldRead
+	}
+	if r.folded, err = fold(stored); err != nil || len(r.folded.Rows) == 0 {
 		r.rows = stagedRows{}
 		return err
 	}
@@ -79,7 +89,7 @@ func (r *reconcile) fold(ctx context.Context, stored []cdc.Row) (err error) {
 			return hint
 		}
 		return nil
-	}}}
+	}}, {bookkeeping(meetsNoneColumn, cdc.Boolean), func(row *cdc.Row) driver.Value { return row.MeetsNone }}}
 	if state.HasPartial() {
 		extras = append(extras, extra{bookkeeping(suppliedColumn, cdc.Varchar), func(row *cdc.Row) driver.Value { return stagedSupplied(state, row) }})
 	}
@@ -111,19 +121,51 @@ func (r *reconcile) write(ctx context.Context) error {
 		holdsRows = slices.ContainsFunc(stored, func(row cdc.Row) bool { return !row.Deleted })
 		holdsTombstones = slices.ContainsFunc(stored, func(row cdc.Row) bool { return row.Deleted })
 	}
-	if err := r.execAll(ctx, r.statementsFor(holdsRows, holdsTombstones)); err != nil {
+	if holdsRows && r.rows.relation != "" {
+		if err := r.deleteReplaced(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.execAll(ctx, r.statementsFor(holdsTombstones)); err != nil {
 		return err
 	}
 	if err := r.writeHistory(ctx, r.to, r.folded.Versions, r.plan.Truncates); err != nil {
 		return err
 	}
-	return r.writeDeadLetters(ctx, r.batch.Redriven, r.dead)
+	if err := r.writeDeadLetters(ctx, r.batch.Redriven, r.dead); err != nil {
+		return err
+	}
+	state, telling := r.plan.Conclude(r.folded)
+	switch {
+	case !telling:
+		return nil
+	case r.cached && jsonText(state) != jsonText(r.to.State):
+		return errOutdated // another writer may have passed a hole, or a snapshot's rows, which would explain it
+	default:
+		return r.restate(ctx, &r.transition, state)
+	}
 }
 
-// statementsFor returns what replaces the stored rows and tombstones with the staged ones.
-// The table has no primary key and is never updated in place: with scattered keys,
-// DuckDB deletes and appends several times faster.
-func (r *reconcile) statementsFor(holdsRows, holdsTombstones bool) []string {
+// meetsNoneColumn is staged for cdc.Row.MeetsNone.
+const meetsNoneColumn = cdc.Prefix + "_meets_none"
+
+var errRowMissing = errors.New("an update or a delete met no row")
+
+// deleteReplaced removes the stored rows of the staged keys. The table has no primary key and is never
+// updated in place: with scattered keys, DuckDB deletes and appends several times faster.
+func (r *reconcile) deleteReplaced(ctx context.Context) error {
+	key := r.to.State.ColumnsOf(r.to.State.Key)
+	// DELETE drops no unused column from its join, and for dense keys sizes each by their whole range.
+	met, err := r.change(ctx, fmt.Sprintf("DELETE FROM %s t USING (SELECT %s, %s, %s FROM %s) s WHERE %s AND %s",
+		r.path(r.to.Name), columnList(key, ""), hintColumn, meetsNoneColumn, r.rows.relation, sameKey(key, "t", "s"), r.guard("NOT s."+meetsNoneColumn)))
+	if err == nil && met < int64(r.folded.MustMeet) {
+		return errRowMissing
+	}
+	return err
+}
+
+// statementsFor returns what stores the staged rows and tombstones.
+func (r *reconcile) statementsFor(holdsTombstones bool) []string {
 	if r.rows.relation == "" {
 		return nil
 	}
@@ -131,11 +173,6 @@ func (r *reconcile) statementsFor(holdsRows, holdsTombstones bool) []string {
 	key := state.ColumnsOf(state.Key)
 	match := sameKey(key, "t", "s")
 	var statements []string
-	if holdsRows {
-		// DELETE drops no unused column from its join, and for dense keys sizes each by their whole range.
-		statements = append(statements, fmt.Sprintf("DELETE FROM %s t USING (SELECT %s, %s FROM %s) s WHERE %s AND %s",
-			table, columnList(key, ""), hintColumn, source, match, r.guard()))
-	}
 	if r.rows.live > 0 {
 		columns := columnList(r.rows.columns, "") + ", " + columnList(orderColumns, "")
 		if state.HasPartial() {
@@ -150,19 +187,19 @@ func (r *reconcile) statementsFor(holdsRows, holdsTombstones bool) []string {
 			WHEN MATCHED AND s.%s <> %s THEN DELETE
 			WHEN MATCHED THEN UPDATE SET %s
 			WHEN NOT MATCHED AND s.%[4]s THEN INSERT (%[7]s) VALUES (%s)`,
-			r.path(tombstonesOf(r.to.Name)), source, match, stagedDeleted, r.guard(), assignments, columnList(kept, ""), columnList(kept, "s.")))
+			r.path(tombstonesOf(r.to.Name)), source, match, stagedDeleted, r.guard("true"), assignments, columnList(kept, ""), columnList(kept, "s.")))
 	}
 	return statements
 }
 
 // guard returns an expression that is true if the staged row s may replace the stored row t,
-// and aborts the transaction unless their hints prove it. Comparing the tokens would mean
-// decompressing every one in the table. After reading first, the fold has already decided.
-func (r *reconcile) guard() string {
+// and aborts the transaction unless their hints prove it and expected holds. Comparing the tokens would
+// mean decompressing every one in the table. After reading first, the fold has already decided.
+func (r *reconcile) guard(expected string) string {
 	if r.readFirst {
 		return "true"
 	}
-	newer := "t." + hintColumn + " < s." + hintColumn
+	newer := expected + " AND t." + hintColumn + " < s." + hintColumn
 	if r.to.State.Log == cdc.Offsets { // offsets of two partitions do not compare
 		newer += fmt.Sprintf(" AND (t.%s >> %d < s.%[1]s >> %[2]d OR t.%[1]s >> %[3]d = s.%[1]s >> %[3]d)", hintColumn, cdc.HintCommitBits, cdc.HintOffsetBits)
 	}
@@ -183,13 +220,4 @@ func (s *session) raiseFloor(ctx context.Context, t transition) error {
 		}
 	}
 	return nil
-}
-
-func (r *reconcile) result() cdc.Result {
-	result := cdc.Result{
-		Source: r.to.Source, Table: r.to.Name, Counts: r.folded.Counts, LastChange: r.plan.LastChange,
-		Incomplete: r.to.State.Incomplete(), Origin: r.to.State.Origin, Stamp: r.to.Stamp,
-	}
-	result.Statements, result.Conflicts = r.owner.statements, r.owner.conflicts
-	return result
 }

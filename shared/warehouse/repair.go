@@ -44,9 +44,3 @@ func (w *Warehouse) Sweep(ctx context.Context, t Table) error {
 	})
 	return err
 }
-
-// MarkComplete clears a table's incomplete mark, once something has shown that it lacks no row.
-func (w *Warehouse) MarkComplete(ctx context.Context, name cdc.TableName) error {
-	_, err := w.amend(ctx, name, func(_ *session, t *Table) error { t.State.MarkComplete(); return nil }, nil)
-	return err
-}

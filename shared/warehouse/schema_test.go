@@ -80,17 +80,6 @@ func TestFieldsPastTheColumnLimitShareOneColumn(t *testing.T) {
 	w.expect("SELECT id, v, _skippr_overflow FROM shop.orders", `1|a|{"x":1,"y\"":"two","z":[3]}`, "2|b|NULL")
 }
 
-func TestColumnsThatComeAndGoAreNoted(t *testing.T) {
-	w := newWorld(t, warehouse.StageTemp)
-	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
-	w.apply(pg(cdc.Create, 20, 2, "note", "n"))
-	stored, _, _ := w.Table(t.Context(), table)
-	if v, note := stored.State.Columns[1], stored.State.Columns[2]; !v.Vanished || !v.Appeared.IsZero() || note.Vanished || note.Appeared.IsZero() {
-		t.Errorf("v is %+v and note is %+v", v, note)
-	}
-	w.expect("SELECT id, v, note FROM shop.orders", "1|a|NULL", "2|NULL|n")
-}
-
 func TestATableHasOneOwner(t *testing.T) {
 	w := newWorld(t, warehouse.StageTemp)
 	w.sql("CREATE SCHEMA shop; CREATE TABLE shop.ORDERS AS SELECT 7 AS id, 'mine' AS v")

@@ -69,7 +69,7 @@ func TestSelfTestRemovesAnAbandonedSchemaButNotOneInUse(t *testing.T) {
 	failing.Store(false)
 	recent := warehousetest.Rows(t, w, selfTestLeftovers)
 	warehousetest.Rows(t, w, `CREATE SCHEMA pintail_doctor_1000_abcdef; CREATE TABLE pintail_doctor_1000_abcdef.old (id INTEGER);
-		INSERT INTO _skippr.tables VALUES ('old', 'pintail_doctor_1000_abcdef', 'old', 'pintail doctor pintail_doctor_1000_abcdef.old', 'i', 0, 'v', '{}', '{}')`)
+		INSERT INTO _skippr.tables (id, schema_name, table_name, source, incarnation, fence, version, state, progress) VALUES ('old', 'pintail_doctor_1000_abcdef', 'old', 'pintail doctor pintail_doctor_1000_abcdef.old', 'i', 0, 'v', '{}', '{}')`)
 	if trial := w.SelfTest(t.Context(), warehouse.StageTemp); trial != (warehouse.Trial{}) {
 		t.Fatalf("%+v", trial)
 	}

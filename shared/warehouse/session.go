@@ -68,6 +68,7 @@ func (s *session) close() error {
 // send runs one statement on the warehouse, and counts it.
 func (s *session) send(ctx context.Context, statement string, run func(context.Context) error) error {
 	s.owner.statements++
+	s.owner.sent.Add(1)
 	intercept := s.owner.options.Intercept
 	if intercept == nil {
 		return s.bounded(ctx, run)

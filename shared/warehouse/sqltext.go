@@ -43,8 +43,14 @@ func sqlType(t cdc.Type) string {
 }
 
 // fromText returns the expression that turns a cdc.Value's text into type t.
-func fromText(text string, t cdc.Type) string {
+func fromText(text string, t cdc.Type) string { return castText("CAST", text, t) }
+
+// castText is fromText with a choice of CAST or TRY_CAST.
+func castText(cast, text string, t cdc.Type) string {
 	dims := int(t.Dims)
+	if cast != "CAST" && (dims > 0 || t.Kind == cdc.Geometry) {
+		text = cast + "(" + text + " AS JSON)"
+	}
 	if dims > 0 {
 		text = fmt.Sprintf(`from_json(%s, '%s"VARCHAR"%s')`, text, strings.Repeat("[", dims), strings.Repeat("]", dims))
 	}
@@ -58,7 +64,7 @@ func fromText(text string, t cdc.Type) string {
 			return "regexp_replace(" + element + `, '(-?)(\d{10}):(\d\d):([\d.]+)', '\1\2 hours \1\3 minutes \1\4 seconds')`
 		})
 	}
-	return "CAST(" + text + " AS " + sqlType(t) + ")"
+	return cast + "(" + text + " AS " + sqlType(t) + ")"
 }
 
 // toText is the inverse of fromText.
@@ -95,11 +101,14 @@ func mapElements(value string, t cdc.Type, scalar func(string) string) string {
 	return fmt.Sprintf("list_transform(%s, lambda %s: %s)", value, element, mapElements(element, t.Element(), scalar))
 }
 
-// widened returns the expression that does to stored values what cdc.Fit does to new ones.
-func widened(value string, from, to cdc.Type) string {
+// converted returns the expression that does to stored values what cdc.Fit does to new ones.
+// Unless to is wider, that is so only for the values that fit it, and others may become null.
+func converted(value string, from, to cdc.Type) string {
 	switch {
 	case to.Is(cdc.Unknown), from.Kind == cdc.Unknown && (from.Dims == 0 || !to.Is(cdc.Varchar) && to.Dims != from.Dims):
 		return "NULL"
+	case cdc.Widen(from, to) != to:
+		return castText("TRY_CAST", printed(value, from), to) // an ALTER converts deleted rows too
 	case to.Is(cdc.Varchar):
 		return printed(value, from)
 	case to.Kind == cdc.Varchar:

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"pintail/shared/cdc"
@@ -49,8 +50,17 @@ func tableID(name cdc.TableName) string {
 	}, quote(name.Schema)+"."+quote(name.Name))
 }
 
+// Named reports whether the record is a table's. If not, it only holds the stop of a source that has no table.
+func (t Table) Named() bool { return t.Name.Schema != "" }
+
 // Tables reads the records of all tables, in name order, leaving out those that were dropped.
 func (w *Warehouse) Tables(ctx context.Context) ([]Table, error) {
+	records, err := w.Records(ctx)
+	return slices.DeleteFunc(records, func(t Table) bool { return !t.Named() }), err
+}
+
+// Records is Tables, with the records that are not Named.
+func (w *Warehouse) Records(ctx context.Context) ([]Table, error) {
 	var kept []Table
 	err := w.do(ctx, func(s *session) error {
 		tables, err := s.load(ctx, "true")
@@ -87,12 +97,12 @@ func (s *session) load(ctx context.Context, where string, args ...any) ([]Table,
 			return err
 		}
 		if err := errors.Join(json.Unmarshal(state, &t.State), json.Unmarshal(progress, &t.Progress)); err != nil {
-			return cdc.Stop("the state of %q in %s.tables is damaged; restore that row: %w", t.Name, cdc.Prefix, err)
+			return damaged(t.Name, err)
 		}
 		t.Stamp.Epoch = len(t.State.Epochs)
 		tables = append(tables, t)
 		return nil
-	}, `SELECT schema_name, table_name, source, incarnation, fence, state_version, state, progress, `+s.exists("t.schema_name", "t.table_name")+`
+	}, `SELECT schema_name, table_name, source, incarnation, fence, version, state, progress, `+s.exists("t.schema_name", "t.table_name")+`
 		FROM `+s.own("tables")+` t WHERE `+where+` ORDER BY id`, args...)
 	if err != nil {
 		return nil, err
@@ -103,6 +113,10 @@ func (s *session) load(ctx context.Context, where string, args ...any) ([]Table,
 		}
 	}
 	return tables, nil
+}
+
+func damaged(name cdc.TableName, err error) error {
+	return cdc.Stop("the state of %q in %s.tables is damaged; restore that row: %w", name, cdc.Prefix, err)
 }
 
 func (s *session) loadOne(ctx context.Context, name cdc.TableName) (Table, bool, error) {
@@ -122,6 +136,14 @@ func (s *session) exists(schema, table string) string {
 
 // claim returns a source's table, registering it if it is new or was dropped.
 func (s *session) claim(ctx context.Context, source string, name cdc.TableName) (Table, error) {
+	if isReserved(name.Schema) || isReserved(name.Name) || strings.ContainsRune(name.String(), 0) {
+		return Table{}, cdc.Stop("%q resolves to %q, a name that Pintail cannot use; give it another `table` in the config", source, name)
+	}
+	return s.enroll(ctx, source, name)
+}
+
+// enroll is claim for any name.
+func (s *session) enroll(ctx context.Context, source string, name cdc.TableName) (Table, error) {
 	t, found, err := s.loadOne(ctx, name)
 	switch {
 	case err != nil:
@@ -130,8 +152,6 @@ func (s *session) claim(ctx context.Context, source string, name cdc.TableName) 
 		return Table{}, cdc.Stop("%q and %q both resolve to the table %q; give one of them another `table` in the config", t.Source, source, name)
 	case found && !t.dropped():
 		return t, nil
-	case isReserved(name.Schema) || isReserved(name.Name) || strings.ContainsRune(name.String(), 0):
-		return Table{}, cdc.Stop("%q resolves to %q, a name that Pintail cannot use; give it another `table` in the config", source, name)
 	}
 	err = s.transact(ctx, func() error {
 		if err := s.fenceAll(ctx); err != nil {
@@ -142,14 +162,14 @@ func (s *session) claim(ctx context.Context, source string, name cdc.TableName) 
 	if err != nil {
 		return Table{}, err
 	}
-	return s.claim(ctx, source, name)
+	return s.enroll(ctx, source, name)
 }
 
 // register replaces previous, the record of a dropped table or none, with that of a new one.
 func (s *session) register(ctx context.Context, source string, name cdc.TableName, previous Table) error {
 	if previous.dropped() {
 		err := s.execAll(ctx, []string{
-			"DELETE FROM " + s.own("tables") + " WHERE state_version = " + literal(previous.version),
+			"DELETE FROM " + s.own("tables") + " WHERE version = " + literal(previous.version),
 			"DROP TABLE IF EXISTS " + s.path(tombstonesOf(name)),
 			"DROP TABLE IF EXISTS " + s.path(endsOf(name)),
 		})
@@ -157,8 +177,9 @@ func (s *session) register(ctx context.Context, source string, name cdc.TableNam
 			return err
 		}
 	}
-	added, err := s.change(ctx, "INSERT INTO "+s.own("tables")+" SELECT $1, $2, $3, $4, $5, 0, $6, '{}', '{}' WHERE NOT EXISTS (FROM "+s.own("tables")+" WHERE id = $1)",
-		tableID(name), name.Schema, name.Name, source, rand.Text(), rand.Text())
+	added, err := s.change(ctx, "INSERT INTO "+s.own("tables")+` (id, schema_name, table_name, source, incarnation, fence, version, state, progress, health)
+		SELECT $1, $2, $3, $4, $5, 0, $6, '{}', '{}', $7 WHERE NOT EXISTS (FROM `+s.own("tables")+" WHERE id = $1)",
+		tableID(name), name.Schema, name.Name, source, rand.Text(), rand.Text(), string(cdc.OK))
 	if err == nil && added == 0 {
 		return errOutdated
 	}

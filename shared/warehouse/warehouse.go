@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"pintail/shared/cdc"
@@ -47,6 +48,7 @@ type Warehouse struct {
 	cache map[string]Table
 	// statements and conflicts count since the running operation began.
 	statements, conflicts int
+	sent                  atomic.Int64
 }
 
 // New returns a warehouse, without connecting to it.
@@ -67,6 +69,9 @@ func New(options Options) *Warehouse {
 func (w *Warehouse) Init(ctx context.Context) error {
 	return w.do(ctx, func(*session) error { return nil })
 }
+
+// Sent returns how many statements have been sent to the warehouse.
+func (w *Warehouse) Sent() int64 { return w.sent.Load() }
 
 // Close ends the connection. A later operation opens another.
 func (w *Warehouse) Close() error {

@@ -93,7 +93,7 @@ func TestWaysToAuthenticatePassLint(t *testing.T) {
 
 func TestOnlyWhatIsUsedIsCreated(t *testing.T) {
 	eachCombination(t, func(t *testing.T, p parameters, d deployment) {
-		want := []string{"CheckpointTable", "CommonPolicy", "Dashboard", "DeadLettersAlarm", "IncompleteAlarm", "SourceLagAlarm"}
+		want := []string{"CheckpointTable", "CommonPolicy", "Dashboard", "DeadLettersAlarm", "SourceLagAlarm", "SuspectAlarm"}
 		outputs := []string{"CheckpointTable", "Dashboard", "Database", "TokenSecretArn"}
 		add := func(prefix string, suffixes ...string) {
 			for _, suffix := range append(suffixes, "Function", "Role", "Logs", "ErrorsAlarm") {

@@ -78,8 +78,8 @@ func (l *ledger) record(r report) {
 	case r.Verb != "" && !slices.Contains(verbs, r.Verb):
 		r.Wrong = fmt.Sprintf("no fault covers a statement that begins with %q", r.Verb)
 	case r.Batch != nil:
-		if r.Batch.Incomplete != "" {
-			r.Wrong = r.Batch.Source + " was marked incomplete: " + r.Batch.Incomplete
+		if len(r.Batch.Findings) > 0 {
+			r.Wrong = fmt.Sprint(r.Batch.Source, " has findings: ", r.Batch.Findings)
 		}
 		l.update(r.Path, func(p *progress) {
 			p.Add(r.Batch.Counts)

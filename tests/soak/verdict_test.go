@@ -28,6 +28,7 @@ func (w *world) expectMirror() {
 		mongotest.ExpectEqual(w.t, mirror, collection)
 	}
 	warehousetest.Expect(w.t, mirror, "SELECT source, reason FROM _skippr.dead_letters")
+	warehousetest.Expect(w.t, mirror, "SELECT DISTINCT state FROM _skippr.health", "ok")
 	kept, err := mirror.Tables(w.t.Context())
 	must(w.t, err)
 	if want := len(tables) + len(w.collections); len(kept) != want {
@@ -35,11 +36,8 @@ func (w *world) expectMirror() {
 	}
 	var rows int64
 	for _, table := range kept {
-		if reason := table.State.Incomplete(); reason != "" {
-			w.t.Errorf("%s is marked incomplete: %s", table.Name, reason)
-		}
-		if table.State.Reset != nil {
-			w.t.Errorf("%s has stopped for a new epoch: %+v", table.Name, *table.State.Reset)
+		if len(table.State.Findings) > 0 {
+			w.t.Errorf("%s has findings: %v", table.Name, table.State.Findings)
 		}
 		size, err := mirror.Count(w.t.Context(), table.Name)
 		must(w.t, err)

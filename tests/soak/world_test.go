@@ -74,7 +74,7 @@ func newWorld(t *testing.T) *world {
 		kafkaDrain: postgresFeed(t, w.postgres.DB, tables[kafkaDrain], 40),
 		mongoDrain: mongoFeed(w.addCollection(), 20),
 	})
-	w.connect.Add(t, prefix, w.postgres.Connector(prefix, tables[kafkaBatch], tables[kafkaDrain]).With(stack.JSONWithoutSchemas))
+	w.connect.Add(t, prefix, w.postgres.Connector(prefix, tables[kafkaBatch], tables[kafkaDrain]))
 
 	w.writers = &writerProcess{t: t, ledger: &w.ledger, settings: writerSettings{
 		Listen:   fmt.Sprintf("127.0.0.1:%d", stack.FreePort(t)),

@@ -61,7 +61,7 @@ func TestThePrintedStepsFillATableWhoseSnapshotExpired(t *testing.T) {
 			t.Fatalf("the table is incomplete because %q, want its first offset", total.Incomplete)
 		}
 
-		steps := printedSteps.FindStringSubmatch(kafka.BackfillSteps(total.Origin))
+		steps := printedSteps.FindStringSubmatch(kafka.SnapshotSteps(total.Findings[0].Remedy, total.Origin))
 		stack.Exec(t, source.DB, steps[1])
 		connect.Remove(t, prefix)
 		connect.Add(t, prefix, source.Connector(prefix, "Orders", "debezium_signal").With(stack.Connector{"signal.data.collection": steps[2]}))
@@ -69,8 +69,8 @@ func TestThePrintedStepsFillATableWhoseSnapshotExpired(t *testing.T) {
 		drainUntil(4)
 		connect.Remove(t, prefix)
 		warehousetest.Expect(t, store, "SELECT id FROM "+total.Table.String(), "1", "2", "3", "4")
-		if total.Incomplete != "" {
-			t.Errorf("the table is still incomplete: %s", total.Incomplete)
+		if len(total.Findings) > 0 {
+			t.Errorf("the table still has findings: %v", total.Findings)
 		}
 	})
 }

@@ -27,7 +27,8 @@ func forEachSource(t *testing.T, test func(t *testing.T, name string, source *wo
 	})
 }
 
-// diffTables returns how a DuckDB file differs from the source's tables. A dead letter counts as a difference.
+// diffTables returns how a DuckDB file differs from the source's tables. A dead letter counts as a difference,
+// and so does a table that is not ok.
 func diffTables(t *testing.T, source *workload.Source, file, prefix string, tables ...string) error {
 	t.Helper()
 	warehouse, err := sql.Open("duckdb", file+"?access_mode=read_only&autoinstall_known_extensions=false")
@@ -42,6 +43,10 @@ func diffTables(t *testing.T, source *workload.Source, file, prefix string, tabl
 	problems = append(problems, warehouse.QueryRow(`SELECT string_agg(DISTINCT reason, chr(10)) FROM _skippr.dead_letters`).Scan(&reasons))
 	if reasons.Valid {
 		problems = append(problems, errors.New("dead letters:\n"+reasons.String))
+	}
+	problems = append(problems, warehouse.QueryRow(`SELECT string_agg(source || ': ' || reason, chr(10)) FROM _skippr.health WHERE starts_with(source, ?)`, prefix+".").Scan(&reasons))
+	if reasons.Valid {
+		problems = append(problems, errors.New("not ok:\n"+reasons.String))
 	}
 	return errors.Join(append(problems, warehouse.Close())...)
 }

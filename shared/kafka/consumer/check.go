@@ -25,9 +25,13 @@ type Finding struct {
 
 // Health is the outcome of Check.
 type Health struct {
-	Topics   []string  `json:"topics"` // that exist and can be listed
+	Topics []string `json:"topics"` // that exist and can be listed
+	// Cluster has every topic that the user may see, subscribed or not.
+	Cluster  []string  `json:"-"`
 	Sampled  int       `json:"sampled"`
 	Findings []Finding `json:"findings"`
+	// UnusedMasks are those that the sampled records have no field for. Earlier records may have had one.
+	UnusedMasks []Finding `json:"-"`
 }
 
 const (
@@ -59,7 +63,7 @@ func (s Subscription) Check(ctx context.Context, loader *kafka.Loader) (Health, 
 	if err != nil {
 		return Health{}, err
 	}
-	health := Health{Topics: found.topics()}
+	health := Health{Topics: found.topics(), Cluster: found.cluster}
 	for _, topic := range slices.Sorted(maps.Keys(found.failed)) {
 		health.add(topic, true, "%v", found.failed[topic])
 	}
@@ -94,6 +98,13 @@ func (h *Health) checkRecords(ctx context.Context, loader *kafka.Loader, topic s
 	}
 	if n := len(batch.DeadLetters); n > 0 {
 		h.add(topic, true, "%d of its %d newest records would be dead letters: %s", n, len(records), batch.DeadLetters[0].Reason)
+	}
+	if plan, err := cdc.NewPlan(&batch, cdc.State{}, nil); err == nil {
+		for _, f := range plan.State.Findings {
+			if f.Kind == cdc.MaskUnused {
+				h.UnusedMasks = append(h.UnusedMasks, Finding{Topic: topic, Blocks: true, Text: f.Text})
+			}
+		}
 	}
 	if len(batch.Options.Declared) == 0 && slices.ContainsFunc(batch.Changes, lacksSchema) {
 		h.add(topic, false, "its JSON has no schemas, so decimals arrive as base64 and dates as numbers; set value.converter.schemas.enable=true, or declare `columns` in pintail.yaml")

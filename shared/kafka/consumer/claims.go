@@ -69,7 +69,7 @@ func (cs *claims) start(id partitionID, p partition, c commit, check bool) int64
 	defer cs.mu.Unlock()
 	cs.owned[id] = &claim{
 		id: id, committed: c, ready: true, dirty: dirty, end: p.end, intact: p.start == 0,
-		span: kafka.Span{Partition: id.number, First: next, Next: next, Break: broken, Resumed: next},
+		span: kafka.Span{Partition: id.number, First: next, Next: next, Break: broken, Resumed: next, Dense: broken <= kafka.Idle},
 	}
 	return next
 }
@@ -115,7 +115,10 @@ func (cs *claims) read(fetched kgo.FetchTopicPartition) (weight int) {
 	}
 	c.dirty, c.intact = true, c.intact && fetched.LogStartOffset <= 0
 	for _, r := range fetched.Records {
-		c.span.Next = r.Offset + 1
+		c.span.Dense, c.span.Next = c.span.Dense && r.Offset == c.span.Next, r.Offset+1
+		if r.Timestamp.After(c.span.Latest) {
+			c.span.Latest = r.Timestamp.UTC()
+		}
 		if r.Attrs.IsControl() {
 			continue
 		}
@@ -184,12 +187,13 @@ func (cs *claims) cut() []*load {
 			loads = append(loads, &load{topic: id.topic})
 		}
 		l := loads[len(loads)-1]
+		c.span.CaughtUp = c.span.Next >= c.end
 		l.records, l.claims, l.spans = append(l.records, c.records...), append(l.claims, c), append(l.spans, c.span)
 		l.dirty = l.dirty || c.dirty
 		if c.intact {
 			l.intact = append(l.intact, id.number)
 		}
-		c.records, c.dirty, c.span = nil, false, kafka.Span{Partition: id.number, First: c.span.Next, Next: c.span.Next}
+		c.records, c.dirty, c.span = nil, false, kafka.Span{Partition: id.number, First: c.span.Next, Next: c.span.Next, Dense: true}
 	}
 	return slices.DeleteFunc(loads, func(l *load) bool { return !l.dirty || cs.failed[l.topic] != nil })
 }

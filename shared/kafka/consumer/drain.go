@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"pintail/shared/cdc"
+	"pintail/shared/internal/glob"
 	"pintail/shared/kafka"
 )
 
@@ -25,6 +26,8 @@ type Drainer struct {
 	BatchBytes int
 	// AlwaysCheck looks for the tables of idle topics on every run, and not just once a day.
 	AlwaysCheck bool
+	// OnSurvey, if set, is told of the cluster's topics as each run begins.
+	OnSurvey func(cluster []string)
 }
 
 // Report is what a run did.
@@ -50,6 +53,7 @@ func (d Drainer) Drain(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	r.haltUnreadable(ctx)
 	check := d.AlwaysCheck || r.survey.checkIsDue()
 	// An idle run does not even join the group, which takes seconds on a real cluster.
 	if r.survey.needsWork() || check && len(r.survey.partitions) > 0 {
@@ -58,6 +62,15 @@ func (d Drainer) Drain(ctx context.Context) (Report, error) {
 		err = r.load(ctx, reading, r.join(check))
 	}
 	return r.report(ctx, err)
+}
+
+// haltUnreadable stores the stop of each topic that has a table, and is now gone or forbidden.
+func (r *run) haltUnreadable(ctx context.Context) {
+	for topic, cause := range r.survey.failed {
+		if !glob.IsPattern(topic) {
+			_ = r.Loader.Halt(ctx, topic, nil, cause) // the run reports the cause, whether or not it could be stored
+		}
+	}
 }
 
 // beforeDeadline leaves a third of the time, and at most a minute and a half, for the last two batches.
@@ -81,6 +94,9 @@ func (d Drainer) newRun(ctx context.Context, admin *client) (*run, error) {
 	var err error
 	if r.survey, err = d.survey(ctx, r.admin); err != nil {
 		return nil, err
+	}
+	if d.OnSurvey != nil {
+		d.OnSurvey(r.survey.cluster)
 	}
 	r.claims.owned, r.claims.failed = map[partitionID]*claim{}, maps.Clone(r.survey.failed)
 	for id, p := range r.survey.partitions {
@@ -154,7 +170,7 @@ func (d Drainer) followOnce(ctx context.Context, tell func(error)) error {
 	if err != nil {
 		return err
 	}
-	if len(r.survey.partitions) == 0 {
+	if r.haltUnreadable(ctx); len(r.survey.partitions) == 0 {
 		return r.survey.failed.err()
 	}
 	if err := r.survey.failed.err(); err != nil {

@@ -28,16 +28,18 @@ func Replay(ctx context.Context, connection Connection, loader *kafka.Loader, to
 	if topics := r.survey.topics(); topics[0] != topic {
 		return Report{}, cdc.Stop("%q is a glob; replay takes one topic by name, such as %q", topic, topics[0])
 	}
-	starts, whole := map[int32]kgo.Offset{}, true
+	starts := map[int32]kgo.Offset{}
 	for id, p := range r.survey.partitions {
 		r.commits[id] = commit{Progress: kafka.Progress{Next: p.start}, exists: true}
 		starts[id.number] = kgo.NewOffset().At(r.claims.start(id, p, r.commits[id], false))
-		whole = whole && p.start == 0
 	}
 	r.claims.joined = true
 	report, err := r.report(ctx, r.load(ctx, ctx, []kgo.Opt{kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts})}))
-	if err == nil && whole && len(report.Results) > 0 {
-		err = loader.Refilled(ctx, &report.Results[0])
+	if err == nil && report.Behind == 0 && len(report.Results) > 0 {
+		err = loader.Replayed(ctx, &report.Results[0], func(number int32) (from, to int64) {
+			p := r.survey.partitions[partitionID{topic, number}]
+			return p.start, p.end
+		})
 	}
 	return report, err
 }

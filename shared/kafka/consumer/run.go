@@ -149,7 +149,10 @@ func (r *run) decode(ctx context.Context) []*load {
 
 // commit is the order that the promise rests on: the warehouse, then the group's offsets.
 func (r *run) commit(ctx context.Context, l *load) error {
-	if l.undecodable != nil {
+	l.batch.Repair = r.Group == ""
+	if l.undecodable != nil && !l.batch.Repair {
+		return r.Loader.Halt(ctx, l.topic, kafka.Partitions(l.records), l.undecodable)
+	} else if l.undecodable != nil {
 		return l.undecodable
 	}
 	for i, c := range l.claims {

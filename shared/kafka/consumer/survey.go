@@ -69,6 +69,8 @@ type partition struct {
 type survey struct {
 	partitions map[partitionID]partition
 	failed     failures
+	// cluster has every topic that the user may see, subscribed or not.
+	cluster []string
 }
 
 func (s survey) ids() []partitionID {
@@ -85,7 +87,7 @@ func (s survey) topics() []string {
 
 func (s Subscription) survey(ctx context.Context, admin *kadm.Client) (survey, error) {
 	found := survey{partitions: map[partitionID]partition{}, failed: failures{}}
-	topics, err := s.resolve(ctx, admin, found.failed)
+	topics, err := s.resolve(ctx, admin, &found)
 	if err != nil || len(topics) == 0 {
 		return found, err
 	}
@@ -121,7 +123,7 @@ func (s Subscription) survey(ctx context.Context, admin *kadm.Client) (survey, e
 
 // resolve returns the subscribed topics. A name or glob that finds none has failed, so that a
 // misspelling never looks like being caught up.
-func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, failed failures) (kadm.TopicDetails, error) {
+func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, found *survey) (kadm.TopicDetails, error) {
 	if len(s.Topics) == 0 && s.Pattern == "" {
 		return nil, cdc.Stop("no Kafka topic is set; give names, globs such as shop.public.*, or a pattern")
 	}
@@ -146,7 +148,8 @@ func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, failed fa
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	topics := kadm.TopicDetails{}
+	topics, failed := kadm.TopicDetails{}, found.failed
+	found.cluster = all.Names()
 	for wanted, matches := range matchers {
 		failed[wanted] = cdc.Stop("%w; check the spelling and that this user may describe it. Debezium creates a topic with its table's first row", errNoTopic)
 		for name, topic := range all {

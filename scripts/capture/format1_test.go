@@ -1,0 +1,77 @@
+//go:build capture
+
+package capture
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	synthetic "pintail/internal/messages"
+	"pintail/internal/stack"
+	"pintail/shared/kafka/event"
+)
+
+// TestFormat1 has the CLI in FORMAT1_PINTAIL, built from commit 3d6df88, write the file that the migration is tested on.
+// Each table is in one of the states that format 1 could store.
+func TestFormat1(t *testing.T) {
+	released, dir := os.Getenv("FORMAT1_PINTAIL"), t.TempDir()
+	if released == "" {
+		t.Skip("set FORMAT1_PINTAIL to a CLI built from commit 3d6df88")
+	}
+	file, config := filepath.Join(dir, "format1.duckdb"), filepath.Join(dir, "pintail.yaml")
+	write := func(name string, data []byte) {
+		if err := os.WriteFile(name, data, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run := func(wantStatus int, settings string, args ...string) {
+		write(config, []byte("tables: {"+settings+"}"))
+		command := stack.Command(t, released, append(args, "--db", file, "--config", config)...)
+		command.Env = append(command.Env, "PINTAIL_HASH_KEY=a key")
+		if out, err := command.CombinedOutput(); command.ProcessState.ExitCode() != wantStatus {
+			t.Fatalf("%q: %v\n%s", args, err, out)
+		}
+	}
+	apply := func(wantStatus int, table, settings string, offset int64, all ...synthetic.Message) {
+		topic, events := "shop.public."+table, filepath.Join(dir, "event.json")
+		write(events, event.Marshal(synthetic.Records(topic, offset, all...)))
+		run(wantStatus, topic+": {"+settings+"}", "apply", events)
+	}
+	row, pg := synthetic.Row, synthetic.Postgres
+	apply(0, "orders", "history: true", 0, pg("c", 10, row("id", 1, "v", "large")), pg("c", 20, row("id", 2, "v", "b")),
+		pg("d", 30, row("id", 2)), pg("u", 40, row("id", 1, "v", synthetic.Unavailable)))
+	apply(0, "altered", "", 0, pg("c", 10, row("id", 1, "v", "a")))
+	apply(0, "altered", "", 1, pg("c", 20, row("id", 2, "w", "b")))
+	apply(0, "late", "", 7, pg("c", 10, row("id", 1)))
+	apply(0, "rejected", "exclude: [ssn], columns: {v: TINYINT}", 0, pg("c", 10, row("id", 1, "ssn", "x", "v", 1)), pg("c", 20, row("id", 2, "ssn", "x", "v", 300)))
+	apply(0, "idle", "", 0, synthetic.MySQL("r", 650, 900, row("id", 1)))
+	apply(0, "reset", "", 0, synthetic.MySQL("c", 650, 900, row("id", 1)))
+	apply(1, "reset", "", 1, synthetic.MySQL("u", 2, 4, row("id", 1)).WithSource("ts_ms", synthetic.Start.Add(time.Hour).UnixMilli()))
+	apply(0, "purged", "hash: [v]", 0, pg("c", 10, row("id", 1, "v", "a")))
+	run(0, "", "purge", "--yes", "shop.public.purged")
+	apply(0, "moved", "", 0, pg("c", 10, row("id", 1)))
+	apply(0, "moved", "table: shop_public.arrived", 0, pg("c", 10, row("id", 1)), pg("c", 20, row("id", 2)))
+
+	server := stack.Mongo(t, stack.MongoOptions{})
+	_, err := server.Client.Database("app").Collection("docs").InsertOne(t.Context(), bson.M{"_id": 1, "n": 1})
+	if err := errors.Join(err, server.Client.Database("app").CreateCollection(t.Context(), "empty")); err != nil {
+		t.Fatal(err)
+	}
+	run(0, "", "drain", "mongo", "--uri", server.URI, "--collection", "app.*")
+
+	var packed bytes.Buffer
+	packer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // the level is valid
+	data, readErr := os.ReadFile(file)
+	_, err = packer.Write(data)
+	if err := errors.Join(readErr, err, packer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	write(filepath.Join(stack.Root(t), "shared", "warehouse", "testdata", "format1.duckdb.gz"), packed.Bytes())
+}

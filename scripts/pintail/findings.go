@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"pintail/shared/cdc"
+	"pintail/shared/config"
+	"pintail/shared/ops"
+)
+
+// tellFindings prints each finding on a line, and then each remedy once.
+func tellFindings(print func(format string, args ...any), tables []ops.Troubled) {
+	for _, t := range tables {
+		for _, f := range t.Findings {
+			print("%s", findingLine(t.Name, f))
+		}
+	}
+	for _, remedy := range ops.Remedies(tables) {
+		print("%s", remedy)
+	}
+}
+
+func findingLine(table string, f cdc.Finding) string {
+	if health := f.Kind.Health(); health != cdc.OK {
+		table += " is " + string(health)
+	}
+	return printable(fmt.Sprintf("%s: %s.", table, f.Text))
+}
+
+// warnOfUnused names the config entries that match neither a source that the command has seen nor one in the warehouse.
+func warnOfUnused(ctx context.Context, c *console, o opened, seen []string) {
+	if len(o.Config.Unused(seen)) == 0 {
+		return
+	}
+	tables, err := o.Warehouse.Health(ctx)
+	if err != nil {
+		return // the command has the same trouble, and reports it
+	}
+	for _, t := range tables {
+		seen = append(seen, t.Source)
+	}
+	for _, entry := range o.Config.Unused(seen) {
+		c.note("warning: %s.", config.UnusedAdvice(entry))
+	}
+}

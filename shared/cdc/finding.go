@@ -1,0 +1,129 @@
+package cdc
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Finding is a reason why a table may not equal its source, or something else that a person should know of it.
+type Finding struct {
+	Kind FindingKind `json:"kind"`
+	// Column, by its name at the source, or Partition says which part of the table it is about, if not all of it.
+	Column    string `json:"column,omitempty"`
+	Partition *int32 `json:"partition,omitempty"`
+	// Position and Time place the cause: a snapshot mends it only if it is no earlier than one of them.
+	// Position is empty while no record after the cause has been seen.
+	Position Token     `json:"position,omitempty"`
+	Time     time.Time `json:"time,omitzero"`
+	Text     string    `json:"text"`
+	Remedy   Remedy    `json:"remedy,omitempty"`
+	// Basis is stored with the table, and left out of reports.
+	Basis Basis `json:"basis,omitzero"`
+}
+
+// Basis is what a finding's clearing rule works from. Each kind uses a few of the fields.
+type Basis struct {
+	// Old marks off the rows that predate the cause.
+	Old Cutoff `json:"old,omitzero"`
+	// Witness is the KeyMark of a row that keeps the finding open. Until a batch changes
+	// that row, the finding is known to stand, and the table need not be asked.
+	Witness string `json:"witness,omitempty"`
+	// Met is the newest stored row that a create has met.
+	Met Token `json:"met,omitempty"`
+	// From and To are the first offset that a partition lacks, and the one at which reading went on.
+	From int64 `json:"from,omitempty"`
+	To   int64 `json:"to,omitempty"`
+	// Blocked lists the partitions whose records wait behind a stop.
+	Blocked []int32 `json:"blocked,omitempty"`
+	// Key is the source's new key, and Declared the type that a column could not take.
+	Key      *KeyChange `json:"key,omitempty"`
+	Declared Type       `json:"declared,omitzero"`
+}
+
+// Cutoff divides a table's rows in two by their tokens. It has a bound for each partition,
+// since offsets of two partitions do not compare.
+type Cutoff struct {
+	Partitions map[int32]Token `json:"partitions,omitempty"`
+	Otherwise  Token           `json:"otherwise,omitempty"`
+}
+
+// top is above every token.
+const top Token = "\xff"
+
+// below reports whether a whole token is on the old side.
+func (c Cutoff) below(token Token) bool {
+	bound, own := c.Partitions[token.Partition()]
+	if !own {
+		bound = c.Otherwise
+	}
+	return token < bound
+}
+
+// Same reports whether two findings are of one kind, and about one part of a table. A table has at most one such.
+func (f Finding) Same(other Finding) bool {
+	return f.Kind == other.Kind && f.Column == other.Column && (f.Partition == nil) == (other.Partition == nil) &&
+		(f.Partition == nil || *f.Partition == *other.Partition)
+}
+
+// String returns the cause, and then what to do about it.
+func (f Finding) String() string {
+	if f.Remedy == "" {
+		return f.Text
+	}
+	return f.Text + "; " + f.Remedy.Advice()
+}
+
+func (f Finding) clone() Finding {
+	f.Basis.Old.Partitions, f.Basis.Blocked = maps.Clone(f.Basis.Old.Partitions), slices.Clone(f.Basis.Blocked)
+	return f
+}
+
+// Raise adds a finding to the state, in place of any that is the Same.
+func (s *State) Raise(f Finding) {
+	f = f.clone()
+	if f.Remedy, f.Time = cmp.Or(f.Remedy, rules[f.Kind].remedy), f.Time.UTC(); s.Source == Collection && f.Remedy.ReadsSource() {
+		f.Remedy = Recopy
+	}
+	if i := slices.IndexFunc(s.Findings, f.Same); i >= 0 {
+		s.Findings[i] = f
+	} else {
+		s.Findings = append(s.Findings, f)
+	}
+	s.fillReleased()
+}
+
+// Clear removes the findings that proven accepts.
+func (s *State) Clear(proven func(Finding) bool) {
+	s.Findings = slices.DeleteFunc(s.Findings, proven)
+	s.fillReleased()
+}
+
+// Finding returns the state's finding of a kind, about a column or about none, or nil.
+// The pointer is valid until the next Raise or Clear.
+func (s State) Finding(kind FindingKind, column string) *Finding {
+	if i := slices.IndexFunc(s.Findings, func(f Finding) bool { return f.Kind == kind && f.Column == column }); i >= 0 {
+		return &s.Findings[i]
+	}
+	return nil
+}
+
+// Report returns the state's findings for people.
+func (s State) Report() []Finding {
+	report := slices.Clone(s.Findings)
+	for i := range report {
+		report[i].Basis = Basis{}
+	}
+	return report
+}
+
+// Verified clears the doubts that a clean comparison with the source has disproved: those that the table
+// had when it began, unless they have been raised again since, or are about a column that it left out.
+func (s *State) Verified(began State, compared func(field string) bool) {
+	s.Clear(func(f Finding) bool {
+		return f.Kind.DoubtsRows() && (f.Column == "" || compared(f.Column)) && slices.ContainsFunc(began.Findings, func(then Finding) bool {
+			return then.Same(f) && then.Text == f.Text && !then.Time.Before(f.Time)
+		})
+	})
+}

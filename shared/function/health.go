@@ -1,0 +1,70 @@
+package function
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/config"
+)
+
+// healthInterval is how long a function that keeps writing goes without reading the health of the other tables.
+const healthInterval = 5 * time.Minute
+
+// healthWatch reports how many of the warehouse's tables are not ok. It counts them all, since a table
+// that has gone quiet is no less suspect. A run that sends no statement reports nothing, and the alarm keeps its state.
+type healthWatch struct {
+	mu sync.Mutex
+	// known is each source's health as last read, and changed says that a batch has shown another.
+	known   map[string]cdc.Health
+	changed bool
+	read    time.Time
+	// sources are those that the function has seen beside the warehouse's, and unused the config entries last warned of.
+	sources, unused []string
+}
+
+// committed logs a batch.
+func (r *resources) committed(result cdc.Result) {
+	r.log.Batch(result)
+	r.health.mu.Lock()
+	defer r.health.mu.Unlock()
+	r.health.changed = r.health.changed || result.Health != "" && result.Health != r.health.known[result.Source]
+}
+
+// reportHealth follows an invocation that used the warehouse. Its failure is not the invocation's.
+func (r *resources) reportHealth(ctx context.Context, stopped bool) {
+	h := &r.health
+	if !h.changed && !stopped && time.Since(h.read) < healthInterval {
+		return
+	}
+	tables, err := r.warehouse.Health(ctx)
+	if err != nil {
+		r.log.Warn("", "the tables' health could not be read: "+err.Error())
+		return
+	}
+	h.known, h.changed, h.read = map[string]cdc.Health{}, false, time.Now()
+	sources, suspect := slices.Clone(h.sources), 0
+	for _, t := range tables {
+		if sources, h.known[t.Source] = append(sources, t.Source), t.State; t.State != cdc.OK {
+			suspect++
+		}
+	}
+	r.log.Health(suspect)
+	r.warnOfUnused(ctx, sources)
+}
+
+func (r *resources) warnOfUnused(ctx context.Context, sources []string) {
+	settings, err := r.config(ctx)
+	if err != nil {
+		return // the invocation has failed for it
+	}
+	unused := settings.Unused(sources)
+	for _, entry := range unused {
+		if !slices.Contains(r.health.unused, entry) {
+			r.log.Warn(entry, config.UnusedAdvice(entry))
+		}
+	}
+	r.health.unused = unused
+}

@@ -1,0 +1,102 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"pintail/shared/cdc"
+	"pintail/shared/kafka"
+)
+
+// Troubled is a table, and those of its findings that are to be told.
+type Troubled struct {
+	Name     string
+	Origin   cdc.Origin
+	Findings []cdc.Finding
+}
+
+// Remedies returns what to do about the findings, as one text for each remedy however many tables share it.
+func Remedies(tables []Troubled) []string {
+	var order []cdc.Remedy
+	sharing := map[cdc.Remedy][]Troubled{}
+	// One signal must serve all of a connector's tables: MariaDB's skips an incremental snapshot that a blocking one overlaps.
+	blocks := map[string]bool{}
+	for _, t := range tables {
+		blocks[t.Origin.Server] = blocks[t.Origin.Server] || slices.ContainsFunc(t.Findings, func(f cdc.Finding) bool { return f.Remedy == cdc.WholeSnapshot })
+	}
+	for _, t := range tables {
+		for _, remedy := range remediesOf(t.Findings, blocks[t.Origin.Server]) {
+			if sharing[remedy] == nil {
+				order = append(order, remedy)
+			}
+			sharing[remedy] = append(sharing[remedy], t)
+		}
+	}
+	texts := make([]string, len(order))
+	for i, remedy := range order {
+		var names []string
+		var origins []cdc.Origin
+		for _, t := range sharing[remedy] {
+			names, origins = append(names, t.Name), append(origins, t.Origin)
+		}
+		texts[i] = fmt.Sprintf("For %s: %s.", strings.Join(names, ", "), remedy.Advice())
+		if remedy.ReadsSource() {
+			texts[i] += "\n" + strings.TrimSpace(kafka.SnapshotSteps(remedy, origins...))
+		}
+	}
+	return texts
+}
+
+func remediesOf(findings []cdc.Finding, blocking bool) (remedies []cdc.Remedy) {
+	for _, f := range findings {
+		if f.Remedy == cdc.AnySnapshot && blocking {
+			f.Remedy = cdc.WholeSnapshot
+		}
+		if f.Remedy != "" && !slices.Contains(remedies, f.Remedy) {
+			remedies = append(remedies, f.Remedy)
+		}
+	}
+	return remedies
+}
+
+// releasedNotices are the findings that had a kind of notice before they had a kind of their own.
+var releasedNotices = map[cdc.FindingKind]NoticeKind{
+	cdc.ColumnAdded: ColumnAppeared, cdc.ColumnFilled: ColumnAppeared, cdc.ColumnRenamed: ColumnAppeared, cdc.ColumnDropped: ColumnVanished,
+}
+
+func noticeOf(f cdc.Finding) Notice {
+	kind := cmp.Or(releasedNotices[f.Kind], NoticeKind(f.Kind))
+	if f.Kind.Health() == cdc.Stopped {
+		kind = Stopped
+	} else if f.Kind.LacksRows() {
+		kind = Incomplete
+	}
+	return Notice{Kind: kind, Column: f.Column, Text: f.String()}
+}
+
+// OtherNotices returns the notices that repeat none of the table's findings.
+func (t TableStatus) OtherNotices() []Notice {
+	return slices.DeleteFunc(slices.Clone(t.Notices), func(n Notice) bool {
+		return slices.ContainsFunc(t.Findings, func(f cdc.Finding) bool { return noticeOf(f) == n })
+	})
+}
+
+// backfillFor returns the snapshot steps that a table's findings call for, or nothing.
+func backfillFor(state cdc.State) string {
+	remedy := cdc.Remedy("")
+	for _, f := range state.Findings {
+		switch {
+		case state.Source == cdc.Collection:
+		case f.Remedy == cdc.WholeSnapshot, f.Remedy == cdc.Replay:
+			return kafka.SnapshotSteps(cdc.WholeSnapshot, state.Origin)
+		case f.Remedy == cdc.AnySnapshot, f.Kind == cdc.ColumnAdded:
+			remedy = cdc.AnySnapshot
+		}
+	}
+	if remedy == "" {
+		return ""
+	}
+	return kafka.SnapshotSteps(remedy, state.Origin)
+}

@@ -1,0 +1,129 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"pintail/shared/cdc"
+)
+
+// misfitsNamed is how many rows a message names.
+const misfitsNamed = 5
+
+// misfits are the first rows whose values a conversion would alter.
+type misfits struct {
+	rows    []string
+	witness string
+	// pardoned is set if there were others, which the next batch replaces.
+	pardoned bool
+}
+
+// convert changes a column's type in t's state if every stored value fits, and otherwise records or returns the refusal.
+func (s *session) convert(ctx context.Context, t *Table, c cdc.Conversion, replaced func(mark string) bool) (bool, error) {
+	i := t.State.Column(c.Field)
+	if i < 0 {
+		return false, nil
+	}
+	// Rows can be written beside the misfits only if the column holds both.
+	if held := t.State.Columns[i].Type; cdc.Widen(held, c.To) != held || c.Recoded {
+		replaced = nil
+	}
+	historyFits := true
+	for _, l := range layouts(t.Name, t.State) {
+		if indexOf(l.columns, c.Field) < 0 {
+			continue
+		}
+		found, err := s.findMisfits(ctx, t.State, l, c, replaced)
+		switch inHistory := l.name == historyOf(t.Name) || l.name == endsOf(t.Name); {
+		case err != nil:
+			return false, err
+		case found.rows == nil && !found.pardoned:
+		case inHistory:
+			historyFits = false
+		case found.rows == nil:
+			return false, nil
+		default:
+			return false, t.State.Refuse(t.Name, c, found.rows, found.witness)
+		}
+	}
+	t.State.Convert(c, historyFits)
+	return true, nil
+}
+
+// findMisfits does not trust SQL's casts, which round: '1.5' becomes the INTEGER 2. A value whose text the cast
+// changes comes to Go, and fits only if cdc.Fit makes the same of it. A key's text must not change at all,
+// or '1' and '01' would become one row.
+func (s *session) findMisfits(ctx context.Context, state cdc.State, l layout, c cdc.Conversion, replaced func(mark string) bool) (found misfits, err error) {
+	column := l.columns[indexOf(l.columns, c.Field)]
+	value := "t." + quote(column.Name)
+	cast := converted(value, column.Type, c.To)
+	altered := printed(cast, c.To) + " IS DISTINCT FROM " + printed(value, column.Type)
+	if c.Recoded {
+		altered = "true"
+	}
+	names := slices.DeleteFunc(tombstoneColumns(state), func(kept cdc.Column) bool { return indexOf(l.columns, kept.Field) < 0 })
+	for i := range names {
+		names[i] = l.columns[indexOf(l.columns, names[i].Field)]
+	}
+	result := cdc.Column{Name: cdc.Prefix + "_converted", Type: c.To}
+	from := fmt.Sprintf("FROM (SELECT t.*, %s AS %s FROM %s t WHERE %s IS NOT NULL AND %s) t", cast, result.Name, s.path(l.name), value, altered)
+	strict := c.Recoded || slices.Contains(state.Key, c.Field) && column.Type.Is(cdc.Varchar)
+	err = s.scanColumns(ctx, append(slices.Clip(names), column, result), from, func(values []cdc.Value) error {
+		if fitted, err := cdc.Fit(values[len(names)], c.To); err == nil && !strict && cdc.Equal(fitted, values[len(names)+1]) {
+			return nil
+		}
+		mark := cdc.KeyMark(values[:len(state.Key)])
+		if replaced != nil && replaced(mark) {
+			found.pardoned = true
+			return nil
+		}
+		if found.rows == nil {
+			found.witness = mark
+		}
+		if found.rows = append(found.rows, describeRow(l, names, values)); len(found.rows) == misfitsNamed {
+			return errEnough
+		}
+		return nil
+	})
+	return found, err
+}
+
+// describeRow names a row by its key, or a document by its labels.
+func describeRow(l layout, names []cdc.Column, values []cdc.Value) string {
+	var key []cdc.Field
+	for i, column := range names {
+		if column.Field != cdc.IdentityField {
+			key = append(key, cdc.Field{Name: column.Field, Value: values[i]})
+		}
+	}
+	if isReserved(l.name.Name) {
+		return cdc.DescribeKey(key) + " (deleted; `pintail prune` removes its tombstone)"
+	}
+	return cdc.DescribeKey(key)
+}
+
+// TryConfig returns the stop, if any, that a table's next batch would meet because of its settings,
+// and the findings that the table would have. It writes nothing.
+func (w *Warehouse) TryConfig(ctx context.Context, t Table, batch cdc.Batch) ([]cdc.Finding, error) {
+	plan, err := cdc.NewPlan(&batch, t.State, t.Progress)
+	if err != nil {
+		return nil, err
+	}
+	state := plan.State
+	for _, c := range plan.Conversions {
+		err := w.do(ctx, func(s *session) error {
+			draft := t
+			draft.State = t.State.Clone()
+			_, err := s.convert(ctx, &draft, c, nil)
+			if misfit := draft.State.Finding(cdc.Misfit, c.Field); misfit != nil {
+				state.Raise(*misfit)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return state.Report(), nil
+}

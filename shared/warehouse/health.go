@@ -1,0 +1,163 @@
+package warehouse
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pintail/shared/cdc"
+)
+
+// healthView leaves out a table that was dropped. It names no database, so that it survives a copy under another name.
+func (s *session) healthView() string {
+	return "CREATE OR REPLACE VIEW " + s.own("health") + ` AS
+		SELECT nullif(schema_name, '') AS table_schema, CASE WHEN schema_name <> '' THEN table_name END AS table_name,
+			source, health AS state, reason, synced_at, changed_at, verified_at
+		FROM ` + cdc.Prefix + `.tables t
+		WHERE (t.state->'key') IS NULL
+			OR (lower(t.schema_name), lower(t.table_name)) IN (SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables())`
+}
+
+func reasonOf(state cdc.State) string { return strings.ToValidUTF8(state.Reason(), "\ufffd") }
+
+// SourceHealth is a row of the health view, as much of it as a run reports.
+type SourceHealth struct {
+	Source string
+	State  cdc.Health
+}
+
+// Health reads the health of every table, in one small statement.
+func (w *Warehouse) Health(ctx context.Context) (all []SourceHealth, err error) {
+	err = w.do(ctx, func(s *session) error {
+		all = nil
+		return s.query(ctx, func(rows *sql.Rows) error {
+			all = append(all, SourceHealth{})
+			return rows.Scan(&all[len(all)-1].Source, &all[len(all)-1].State)
+		}, "SELECT source, state FROM "+s.own("health"))
+	})
+	return all, err
+}
+
+// Halt stores why a batch's source has stopped, and returns cause. If the warehouse cannot be reached, it returns that instead.
+//
+// A batch with no Table goes to the source's present table. A source that has none, or cannot have the one
+// that it asks for, gets a record of its own if it has records waiting, until it does get a table.
+func (w *Warehouse) Halt(ctx context.Context, batch cdc.Batch, blocked []int32, cause error) error {
+	err := w.do(ctx, func(s *session) error {
+		t, found, err := s.recordFor(ctx, batch, len(blocked) > 0)
+		if err != nil || !found {
+			return err
+		}
+		state := t.State.Clone()
+		if state.Source == "" {
+			state.Source = batch.Kind
+		}
+		if !state.Halt(cause, blocked, time.Now()) {
+			return nil
+		}
+		return s.commit(ctx, new(newTransition(t, state, nil, nil)), nil)
+	})
+	if err != nil && !cdc.IsStop(err) {
+		return fmt.Errorf("%w; it could not be stored that the table has stopped: %s", err, cause.Error())
+	}
+	return cause
+}
+
+func (s *session) recordFor(ctx context.Context, batch cdc.Batch, waiting bool) (Table, bool, error) {
+	if batch.Table != (cdc.TableName{}) {
+		t, err := s.claim(ctx, batch.Source, batch.Table)
+		if !cdc.IsStop(err) {
+			return t, true, err
+		}
+		waiting = true
+	} else {
+		tables, err := s.load(ctx, "source = ?", batch.Source)
+		if err != nil {
+			return Table{}, false, err
+		}
+		if i := slices.IndexFunc(tables, func(t Table) bool { return !t.dropped() && !t.State.IsAbandoned() }); i >= 0 {
+			return tables[i], true, nil
+		}
+	}
+	if !waiting {
+		return Table{}, false, nil
+	}
+	t, err := s.enroll(ctx, batch.Source, cdc.TableName{Name: batch.Source})
+	return t, true, err
+}
+
+// succeed makes a table its source's only live one. Its others are marked as abandoned, or forgotten if they never had a row.
+// Dead letters belong to the source, so it returns the finding about them if one of the others has it.
+func (s *session) succeed(ctx context.Context, successor Table) (rejected *cdc.Finding, err error) {
+	others, err := s.load(ctx, "source = ? AND id <> ?", successor.Source, tableID(successor.Name))
+	for _, t := range others {
+		state := t.State.Clone()
+		rejected = cmp.Or(rejected, t.State.Finding(cdc.DeadLetters, ""))
+		switch state.Abandon(successor.Name, time.Now()); {
+		case err != nil, t.dropped():
+		case !t.Created():
+			delete(s.owner.cache, tableID(t.Name))
+			err = s.exec(ctx, "DELETE FROM "+s.own("tables")+" WHERE version = ?", t.version)
+		case state.Reason() != t.State.Reason():
+			err = s.commit(ctx, new(newTransition(t, state, nil, nil)), nil)
+		}
+	}
+	return rejected, err
+}
+
+// Verified records a clean comparison of a table with its source. t is the table as it was when that began,
+// and compared says which fields it covered. It returns the table as it now is.
+func (w *Warehouse) Verified(ctx context.Context, t Table, compared func(field string) bool) (Table, error) {
+	return w.settle(ctx, t.Name, true, func(current *Table) {
+		if current.Stamp.Incarnation == t.Stamp.Incarnation {
+			current.State.Verified(t.State, compared)
+		}
+	})
+}
+
+// Dismiss clears, on a person's word, the doubts that a table had in t about its rows.
+func (w *Warehouse) Dismiss(ctx context.Context, t Table) (Table, error) {
+	return w.settle(ctx, t.Name, false, func(current *Table) { current.State.Verified(t.State, func(string) bool { return true }) })
+}
+
+// Replayed clears the gaps that a finished replay has filled, given the offsets that it read in each partition.
+func (w *Warehouse) Replayed(ctx context.Context, name cdc.TableName, read func(partition int32) (from, to int64)) (Table, error) {
+	return w.settle(ctx, name, false, func(t *Table) { t.State.Replayed(read) })
+}
+
+// MarkComplete forgets why a table may lack rows, once something has shown that it lacks none.
+func (w *Warehouse) MarkComplete(ctx context.Context, name cdc.TableName) error {
+	_, err := w.settle(ctx, name, false, func(t *Table) { t.State.MarkComplete() })
+	return err
+}
+
+// ClearGap forgets that a table is incomplete for this reason. A gap found since then stays.
+//
+// Deprecated: use Replayed, Verified or Dismiss.
+func (w *Warehouse) ClearGap(ctx context.Context, name cdc.TableName, reason string) (Table, error) {
+	return w.settle(ctx, name, false, func(t *Table) {
+		t.State.Clear(func(f cdc.Finding) bool { return f.Kind.LacksRows() && f.String() == reason })
+	})
+}
+
+// settle clears findings by edit, and then reviews the table, since a column may be free to narrow.
+func (w *Warehouse) settle(ctx context.Context, name cdc.TableName, verified bool, edit func(*Table)) (settled Table, err error) {
+	err = w.do(ctx, func(s *session) error {
+		stored, err := s.require(ctx, name)
+		if err != nil {
+			return err
+		}
+		draft := stored
+		draft.State = stored.State.Clone()
+		edit(&draft)
+		t := newTransition(stored, draft.State, nil, nil)
+		t.verified = verified
+		settled, err = s.review(ctx, t, agenda{})
+		return err
+	})
+	return settled, err
+}

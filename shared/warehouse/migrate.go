@@ -1,0 +1,109 @@
+package warehouse
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+)
+
+// migrateFormat1 is one transaction, so a kill leaves the warehouse wholly in one format or the other.
+//
+// A warm function of format 1 has checked the format once, and would go on to overwrite the new state with what it
+// understands of it. Renaming state_version fails its next statement, at which it checks again, stops, and keeps its
+// offsets. One that is in mid-transaction holds a table's fence or the format's, and this takes all of those.
+func (s *session) migrateFormat1(ctx context.Context) error {
+	switch changed, err := s.change(ctx, "UPDATE "+s.own("format")+" SET version = 2, fence = fence + 1 WHERE version = 1"); {
+	case err != nil:
+		return err
+	case changed == 0:
+		return errOutdated
+	}
+	tables, err := s.loadFormat1(ctx)
+	if err != nil {
+		return err
+	}
+	markAbandoned(tables)
+	upgraded, err := s.stageUpgraded(ctx, tables)
+	if err != nil {
+		return err
+	}
+	alter := "ALTER TABLE " + s.own("tables")
+	statements := []string{alter + " RENAME COLUMN state_version TO version"}
+	for _, column := range healthColumns {
+		statements = append(statements, alter+" ADD COLUMN "+definitions([]cdc.Column{column}))
+	}
+	if err := s.execAll(ctx, append(statements, s.healthView())); err != nil {
+		return err
+	}
+	// A writer that has committed since the tables were read has moved its fence.
+	changed, err := s.change(ctx, "UPDATE "+s.own("tables")+` t SET fence = t.fence + 1, version = s.version, state = s.state, progress = s.progress,
+		health = s.health, reason = nullif(s.reason, ''), changed_at = s.changed_at FROM `+upgraded+" s WHERE t.id = s.id AND t.fence = s.fence")
+	if err == nil && changed != int64(len(tables)) {
+		return errOutdated
+	}
+	return err
+}
+
+func (s *session) loadFormat1(ctx context.Context) (tables []Table, err error) {
+	now := time.Now()
+	err = s.query(ctx, func(rows *sql.Rows) error {
+		var t Table
+		var state, progress []byte
+		var rejected bool
+		if err := rows.Scan(&t.Name.Schema, &t.Name.Name, &t.Source, &t.Stamp.Commits, &state, &progress, &rejected); err != nil {
+			return err
+		}
+		err := json.Unmarshal(progress, &t.Progress)
+		if err == nil {
+			t.State, t.Progress, err = cdc.FromFormat1(t.Source, state, t.Progress, now)
+		}
+		if err != nil {
+			return damaged(t.Name, err)
+		}
+		if rejected {
+			t.State.Raise(cdc.DeadLettersFinding(now))
+		}
+		tables = append(tables, t)
+		return nil
+	}, fmt.Sprintf("SELECT schema_name, table_name, source, fence, state, progress, source IN (SELECT source FROM %s) FROM %s ORDER BY id",
+		s.own("dead_letters"), s.own("tables")))
+	return tables, err
+}
+
+// markAbandoned finds the sources that have several tables. Format 1 did not say which is live, so it is the one that got furthest.
+// If that is wrong, the next batch corrects it.
+func markAbandoned(tables []Table) {
+	live := map[string]*Table{}
+	for i := range tables {
+		if t, other := &tables[i], live[tables[i].Source]; other == nil || t.Progress.LastChange().After(other.Progress.LastChange()) {
+			live[t.Source] = t
+		}
+	}
+	for i := range tables {
+		if t := &tables[i]; live[t.Source] != t {
+			t.State.Abandon(live[t.Source].Name, time.Now())
+		}
+	}
+}
+
+func (s *session) stageUpgraded(ctx context.Context, tables []Table) (string, error) {
+	columns := []cdc.Column{bookkeeping("fence", cdc.BigInt), bookkeeping("changed_at", cdc.TimestampTZ)}
+	for _, name := range []string{"id", "version", "state", "progress", "health", "reason"} {
+		columns = append(columns, bookkeeping(name, cdc.Varchar))
+	}
+	rows := make([][]driver.Value, len(tables))
+	for i, t := range tables {
+		rows[i] = []driver.Value{
+			t.Stamp.Commits, stagedTime(t.Progress.LastChange()),
+			tableID(t.Name), rand.Text(), jsonText(t.State), jsonText(t.Progress), string(t.State.Health()), reasonOf(t.State),
+		}
+	}
+	return s.stage(ctx, "upgraded", columns, slices.Values(rows))
+}

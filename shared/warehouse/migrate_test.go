@@ -1,0 +1,180 @@
+package warehouse_test
+
+import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"pintail/internal/messages"
+	"pintail/internal/warehousetest"
+	"pintail/shared/cdc"
+	"pintail/shared/config"
+	"pintail/shared/debezium"
+	"pintail/shared/warehouse"
+)
+
+// format1 returns a copy of a file that commit 3d6df88 wrote. scripts/capture/format1_test.go says what is in it.
+func format1(t *testing.T) *world {
+	packed := must(os.Open("testdata/format1.duckdb.gz"))(t)
+	data := must(io.ReadAll(must(gzip.NewReader(packed))(t)))(t)
+	w := &world{t: t, options: warehouse.Options{Target: warehousetest.File(t)}}
+	must(0, errors.Join(packed.Close(), os.WriteFile(w.options.Target, data, 0o600)))(t)
+	w.Warehouse = w.another(nil)
+	return w
+}
+
+var migratedHealth = []string{
+	"altered|ok", "arrived|ok", "docs|ok", "empty|ok", "idle|ok", "late|suspect", "moved|suspect", "orders|ok", "purged|suspect", "rejected|suspect", "reset|stopped",
+}
+
+const tableHealth = "SELECT table_name, state FROM _skippr.health"
+
+// contents returns every row that is the user's, or that a source's position rests on.
+func (w *world) contents() (all []string) {
+	for _, name := range w.sql("SELECT schema_name || '.' || table_name FROM duckdb_tables() WHERE NOT temporary AND table_name NOT IN ('tables', 'format')") {
+		all = append(all, w.sql("SELECT '"+name+"', * FROM "+name)...)
+	}
+	return append(all, w.sql("SELECT id, source, incarnation FROM _skippr.tables")...)
+}
+
+func (w *world) decode(table, settings string, offset int64, all ...messages.Message) cdc.Batch {
+	return w.decodeRecords(settings, messages.Records("shop.public."+table, offset, all...)...)
+}
+
+func (w *world) decodeRecords(settings string, records ...cdc.Record) cdc.Batch {
+	topic := records[0].Source
+	parsed := must(must(config.Parse([]byte("tables: {" + topic + ": {" + settings + "}}")))(w.t).Topic(topic))(w.t)
+	return must(debezium.NewDecoder(nil).Decode(w.t.Context(), topic, parsed, records))(w.t)
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	w, ctx, row := format1(t), t.Context(), messages.Row
+	before := w.contents()
+	kinds := map[string]string{}
+	for _, table := range must(w.Tables(ctx))(t) {
+		kinds[table.Name.Name] = string(table.State.Source)
+		for _, f := range table.State.Findings {
+			kinds[table.Name.Name] += " " + string(f.Kind)
+		}
+	}
+	const want = "map[altered:topic column_dropped column_added arrived:topic docs:collection empty:collection idle:topic late:topic start_missed " +
+		"moved:topic abandoned orders:topic purged:topic column_emptied rejected:topic dead_letters reset:topic log_reset]"
+	if got := fmt.Sprint(kinds); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	w.expect(tableHealth, migratedHealth...)
+	if after := w.contents(); strings.Join(after, "\n") != strings.Join(before, "\n") {
+		t.Errorf("the migration changed\n%q\ninto\n%q", before, after)
+	}
+
+	// Each table goes on as if today's code had written it.
+	apply := func(batch cdc.Batch) cdc.Result { return must(w.Apply(ctx, batch))(t) }
+	apply(w.decode("orders", "history: true", 4, messages.Postgres("c", 20, row("id", 2, "v", "b")), messages.Postgres("u", 50, row("id", 1, "v", messages.Unavailable))))
+	w.expect("SELECT id, v FROM shop_public.orders", "1|large")
+	w.expect("SELECT count(*) FROM shop_public.orders_history", "4")
+	apply(w.decode("late", "", 0, messages.Postgres("c", 5, row("id", 0))))
+	apply(w.decode("purged", "", 1, messages.Postgres("u", 20, row("id", 1, "v", "a"))))
+
+	const masked = "exclude: [ssn], columns: {v: INTEGER}"
+	letter := must(w.DeadLetters(ctx, warehouse.DeadLetterFilter{}))(t)[0]
+	redriven := w.decodeRecords(masked, letter.Record)
+	redriven.Redriven = []string{letter.ID}
+	apply(redriven)
+	_, err := w.Apply(ctx, w.decode("rejected", masked, 2, messages.Postgres("c", 30, row("id", 3, "tax_id", "x", "v", 1))))
+	expectStop(t, err, "tax_id")
+	apply(w.decode("rejected", masked, 2, messages.Postgres("c", 30, row("id", 3, "ssn", "x", "v", 1))))
+
+	failedOver := messages.MySQL("u", 2, 4, row("id", 1)).WithSource("ts_ms", messages.Start.Add(time.Hour).UnixMilli())
+	_, err = w.Apply(ctx, w.decode("idle", "", 1, failedOver))
+	expectStop(t, err, "new-epoch")
+	must(w.NewSourceEpoch(ctx, "shop.public.reset"))(t)
+	if got := apply(w.decode("reset", "", 1, failedOver)); got.Upserted != 1 {
+		t.Errorf("after the epoch, got %+v", got.Counts)
+	}
+	w.expect(tableHealth+" WHERE state <> 'ok'", "idle|stopped", "moved|suspect", "reset|suspect")
+}
+
+// The process dies at each statement in turn, before it runs or just after.
+func TestAKilledMigrationLeavesOneFormatOrTheOther(t *testing.T) {
+	for at, reached := 0, true; reached; at++ {
+		w, sent := format1(t), 0
+		killed := w.another(func(_ string, run func() error) error {
+			if sent++; sent <= at {
+				return run()
+			}
+			return errors.New("killed")
+		})
+		reached = killed.Init(t.Context()) != nil
+		must(0, killed.Close())(t)
+		columns := "SELECT version, (SELECT count_if(column_name IN ('state_version', 'health')) FROM duckdb_columns() WHERE table_name = 'tables') FROM _skippr.format"
+		w.expect(columns, map[bool]string{true: "1|1", false: "2|1"}[reached])
+		must(0, w.Init(t.Context()))(t)
+		w.expect(tableHealth, migratedHealth...)
+	}
+}
+
+func TestWritersMigrateOnceBetweenThem(t *testing.T) {
+	w := format1(t)
+	fences := w.sql("SELECT id, fence + 1 FROM _skippr.tables")
+	var writers errgroup.Group
+	for range 4 {
+		writer := w.another(nil)
+		writers.Go(func() error { return writer.Init(t.Context()) })
+	}
+	must(0, writers.Wait())(t)
+	w.expect(tableHealth, migratedHealth...)
+	w.expect("SELECT id, fence FROM _skippr.tables", fences...)
+}
+
+// A writer of format 1 is played by its own statements. It commits a batch before, during or after the migration,
+// or fails. If it commits, the migrated state must have its change; if not, the table must lack its row.
+func TestAFormat1WriterIsFencedOutAndLosesNothing(t *testing.T) {
+	steps := []string{
+		"BEGIN",
+		`UPDATE _skippr.tables SET fence = fence + 1, state_version = 'next', state = json_merge_patch(state, '{"gap": "it found a gap"}') WHERE table_name = 'orders' AND state_version <> ''`,
+		"INSERT INTO shop_public.orders (id) VALUES (9)",
+		"COMMIT",
+	}
+	outcomes := map[bool]int{}
+	for ahead := range len(steps) {
+		for at, reached := 1, true; reached; at++ {
+			w, done, failed := format1(t), 0, false
+			advance := func(to int) {
+				for ; done < to && !failed; done++ {
+					if _, err := w.Query(t.Context(), steps[done]); err != nil {
+						_, _ = w.Query(t.Context(), "ROLLBACK") // there is none to roll back after a failed COMMIT
+						failed = true
+					}
+				}
+			}
+			advance(ahead)
+			sent, finish := 0, sync.OnceFunc(func() { advance(len(steps)) })
+			migrating := w.another(func(statement string, run func() error) error {
+				if sent++; sent == at || statement == "ROLLBACK" {
+					finish()
+				}
+				return run()
+			})
+			must(0, migrating.Init(t.Context()))(t)
+			reached = sent >= at && at < 16
+			finish()
+			outcomes[failed]++
+			w.expect("SELECT state, (SELECT count(*) FROM shop_public.orders) FROM _skippr.health WHERE table_name = 'orders'", map[bool]string{true: "ok|1", false: "suspect|2"}[failed])
+			if _, err := w.Query(t.Context(), steps[1]); err == nil || !strings.Contains(err.Error(), "Binder Error") {
+				t.Fatalf("a later fence gave %v, want the error at which format 1 checks the format again", err)
+			}
+			must(0, errors.Join(w.Close(), migrating.Close()))(t)
+		}
+	}
+	if outcomes[true] == 0 || outcomes[false] == 0 {
+		t.Errorf("the writer failed %d times and committed %d", outcomes[true], outcomes[false])
+	}
+}

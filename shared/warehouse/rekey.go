@@ -1,0 +1,48 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+)
+
+// Rekey has a table that has stopped for a changed key go on under the new one. No row is removed.
+func (w *Warehouse) Rekey(ctx context.Context, name cdc.TableName) (Table, error) {
+	var renamed bool
+	return w.amend(ctx, name, func(s *session, t *Table) (err error) {
+		var stored cdc.Cutoff
+		if t.Created() {
+			if stored, err = s.ceiling(ctx, name); err != nil {
+				return err
+			}
+		}
+		if renamed, err = t.State.Rekey(name, t.Progress, stored); err == nil && !renamed && t.State.History != "" {
+			t.State.Rekeyed, err = s.ceiling(ctx, historyOf(name))
+		}
+		return err
+	}, func(s *session, t transition) error {
+		if err := s.evolve(ctx, t); err != nil || renamed {
+			return err
+		}
+		statements := []string{"DELETE FROM " + s.path(tombstonesOf(name))}
+		if t.to.State.History != "" {
+			statements = append(statements, s.sealHistory(t)...)
+		}
+		return s.execAll(ctx, statements)
+	})
+}
+
+// sealHistory fixes the versions from before a rekey as they are, since the deletes that closed them have only the old key.
+// One that is still open stays so, unless it has no value for the new key, and so nothing could ever close it.
+func (s *session) sealHistory(t transition) []string {
+	added := slices.DeleteFunc(t.to.State.ColumnsOf(t.to.State.Key), func(c cdc.Column) bool { return slices.Contains(t.from.State.Key, c.Field) })
+	keyless := "false" + joinColumns(added, "", func(c cdc.Column) string { return " OR " + quote(c.Name) + " IS NULL" })
+	return []string{
+		"DELETE FROM " + s.path(endsOf(t.to.Name)) + " WHERE " + changeColumn + " IS NOT NULL",
+		fmt.Sprintf("UPDATE %s SET %s = NULL, %s = coalesce(%[3]s, CASE WHEN %s THEN %s::TIMESTAMPTZ END)",
+			s.path(historyOf(t.to.Name)), inheritedColumn, validToColumn, keyless, literal(time.Now().UTC().Format(time.RFC3339Nano))),
+	}
+}
