@@ -12,15 +12,7 @@ import (
 	"pintail/shared/cdc"
 )
 
-// healthView leaves out a table that was dropped. It names no database, so that it survives a copy under another name.
-func (s *session) healthView() string {
-	return "CREATE OR REPLACE VIEW " + s.own("health") + ` AS
-		SELECT nullif(schema_name, '') AS table_schema, CASE WHEN schema_name <> '' THEN table_name END AS table_name,
-			source, health AS state, reason, synced_at, changed_at, verified_at
-		FROM ` + cdc.Prefix + `.tables t
-		WHERE (t.state->'key') IS NULL
-			OR (lower(t.schema_name), lower(t.table_name)) IN (SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables())`
-}
+func (s *session) healthView() string { return render("health view", s.own("health")) }
 
 func reasonOf(state cdc.State) string { return strings.ToValidUTF8(state.Reason(), "\ufffd") }
 

@@ -1,0 +1,9 @@
+{{/* Leaves out a table that was dropped. It names no database, so that it survives a copy under another name. */}}
+{{define "health view"}}
+CREATE OR REPLACE VIEW {{.}} AS
+SELECT nullif(schema_name, '') AS table_schema, CASE WHEN schema_name <> '' THEN table_name END AS table_name,
+	source, health AS state, reason, synced_at, changed_at, verified_at
+FROM _skippr.tables t
+WHERE (t.state->'key') IS NULL
+	OR (lower(t.schema_name), lower(t.table_name)) IN (SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables())
+{{end}}
