@@ -127,6 +127,21 @@ func (b *Batch) Empty() bool {
 	return len(b.Changes)+len(b.DeadLetters)+len(b.Redriven)+len(b.Found) == 0 && b.Gap == "" && !b.CaughtUp
 }
 
+// Halves returns two batches that together do what this one does, or nil if it cannot be divided.
+// A key change that left values behind must stay with its delete, which may be anywhere in the batch.
+func (b *Batch) Halves() []Batch {
+	if len(b.Changes) < 2 || slices.ContainsFunc(b.Changes, func(c Change) bool { return c.OldKey != nil }) {
+		return nil
+	}
+	first, second, half := *b, *b, len(b.Changes)/2
+	first.Changes, first.DeadLetters, first.Skipped, first.CaughtUp = b.Changes[:half], nil, 0, false
+	if first.Redriven != nil { // they are removed with the second half
+		first.Redriven = []string{}
+	}
+	second.Changes, second.Found, second.Gap = b.Changes[half:], nil, ""
+	return []Batch{first, second}
+}
+
 func (b *Batch) sourceKind() SourceKind {
 	switch {
 	case b.Kind != "":

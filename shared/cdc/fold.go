@@ -20,27 +20,33 @@ type Folded struct {
 	clashes []clash
 }
 
-// Wanted is a key whose stored row Fold needs. Values asks for its cells as well as its token.
+// Wanted is a key whose stored row Fold needs. Values asks for its cells as well as its token,
+// unless the row is Elided. Moved asks for those of its Partial columns even then, as another key takes them.
 type Wanted struct {
-	Key    []Value
-	Values bool
+	Key           []Value
+	Values, Moved bool
+}
+
+// MovesKeys reports whether any of Wanted is Moved.
+func (p *Plan) MovesKeys() bool {
+	return slices.ContainsFunc(p.Rows, func(r Row) bool { return r.oldKey != nil })
 }
 
 // Wanted lists each key that the plan touches, once.
 func (p *Plan) Wanted() []Wanted {
 	index, wanted := make(map[string]int, len(p.Rows)), make([]Wanted, 0, len(p.Rows))
-	want := func(key []Value, values bool) {
+	want := func(key []Value, values, moved bool) {
 		text := keyText(key)
 		if i, ok := index[text]; ok {
-			wanted[i].Values = wanted[i].Values || values
+			wanted[i].Values, wanted[i].Moved = wanted[i].Values || values, wanted[i].Moved || moved
 		} else {
-			index[text], wanted = len(wanted), append(wanted, Wanted{Key: key, Values: values})
+			index[text], wanted = len(wanted), append(wanted, Wanted{Key: key, Values: values, Moved: moved})
 		}
 	}
 	for i := range p.Rows {
-		want(p.Rows[i].Key, p.Rows[i].Supplied != nil)
+		want(p.Rows[i].Key, p.Rows[i].Supplied != nil, false)
 		if p.Rows[i].oldKey != nil {
-			want(p.Rows[i].oldKey, true)
+			want(p.Rows[i].oldKey, true, true)
 		}
 	}
 	return wanted
@@ -82,7 +88,7 @@ func (p *Plan) fold(stored []Row, read bool) (Folded, error) {
 			*s = slot{row: &stored[i], stored: stored[i].Token}
 		}
 	}
-	if slices.ContainsFunc(p.Rows, func(r Row) bool { return r.oldKey != nil }) {
+	if p.MovesKeys() {
 		// One key's row feeds another's, so order matters for once.
 		f.Versions = slices.SortedStableFunc(slices.Values(p.Rows), func(a, b Row) int { return cmp.Compare(a.Token, b.Token) })
 	}

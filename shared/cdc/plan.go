@@ -236,7 +236,7 @@ func (p *Plan) buildRows(batch *Batch, places []place, columns *schema) {
 		}
 		pruned := p.belowHorizon(at.token)
 		row.outdated, row.proves = at.outdated, c.Attested && at.ahead && c.Op != Read && !pruned && micros(row.Time) > p.silences.hole
-		p.NeedsStored = p.NeedsStored || row.Supplied != nil || pruned
+		p.NeedsStored = p.NeedsStored || row.Supplied != nil || pruned || !at.ahead
 		p.Rows = append(p.Rows, row)
 	}
 }

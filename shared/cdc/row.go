@@ -17,6 +17,8 @@ type Row struct {
 	Deleted bool
 	// Time is the change's source time, or failing that its record's.
 	Time time.Time
+	// Elided marks a stored row whose missing cells were not read, and so are Kept rather than null.
+	Elided bool
 	// MeetsNone is set by Fold where it would be evidence if the key had a stored row.
 	MeetsNone bool
 	// Supplied is set for the columns whose value this row's own change did not carry.
@@ -39,6 +41,9 @@ type Cell struct {
 func (r *Row) Value(column int) Value {
 	if i := r.cell(column); i >= 0 {
 		return r.Cells[i].Value
+	}
+	if r.Elided {
+		return Value{Presence: Kept}
 	}
 	return Value{}
 }

@@ -20,6 +20,8 @@ const (
 	Present
 	// Unavailable means unchanged and not sent, as PostgreSQL's TOASTed values are.
 	Unavailable
+	// Kept means whatever the key's stored row has. It comes only from a row that is Elided.
+	Kept
 )
 
 // Value is one cell. The zero Value is a null of no type.

@@ -150,7 +150,7 @@ func TestASuspectTablePaysNothingUntilItsWitnessChanges(t *testing.T) {
 	m.send(pg("u", 110, row("id", 1, "v", "a", "tier", 5)))
 	m.said(`"tier"`, "NOT NULL", "snapshot")
 	m.send(pg("u", 120, row("id", 1, "v", "b", "tier", 5)))
-	if m.last.Statements != 6 || len(m.last.Raised) != 0 || m.last.Health != cdc.Suspect {
+	if m.last.Statements != 4 || len(m.last.Raised) != 0 || m.last.Health != cdc.Suspect {
 		t.Errorf("got %+v", m.last)
 	}
 	m.send(pg("d", 130, row("id", 2)))
@@ -235,7 +235,7 @@ func TestANarrowerDeclaredTypeWaitsForItsMisfits(t *testing.T) {
 	m.configure("columns: {v: INTEGER}")
 	m.send(pg("u", 30, row("id", 2, "v", 3)))
 	m.said("id=1", "INTEGER")
-	if m.send(pg("u", 40, row("id", 2, "v", 4))); m.last.Statements != 6 {
+	if m.send(pg("u", 40, row("id", 2, "v", 4))); m.last.Statements != 4 {
 		t.Errorf("a batch that leaves the misfit took %d statements", m.last.Statements)
 	}
 	m.send(pg("u", 50, row("id", 1, "v", 1)))

@@ -7,30 +7,111 @@ import (
 	"pintail/shared/cdc"
 )
 
-// Apply commits a batch, whole or not at all. It waits out other writers until ctx ends.
+// TablesPerRun is how many batches a caller should give ApplyAll at once, so that a transaction stays short.
+const TablesPerRun = 100
+
+// Outcome is what became of one batch. Result is valid if Err is nil.
+type Outcome struct {
+	cdc.Result
+	Err error
+}
+
+// Apply commits a batch, whole or not at all. It waits out other writers, for a time.
 // Applying a batch again, or batches in another order, gives the same tables.
 //
-// If the table must stop, that is stored with it. Where the cause is a changed key, the changes
-// from before that one are committed first, since they cannot be applied under the new key.
+// If the table must stop, that is stored with it. A batch commits in parts in two cases: the changes from before
+// a new key go first, since they cannot be applied under it; and a batch that does not fit in memory is halved.
 func (w *Warehouse) Apply(ctx context.Context, batch cdc.Batch) (cdc.Result, error) {
-	if batch.Empty() {
-		return cdc.Result{Source: batch.Source, Table: batch.Table, Counts: cdc.Counts{Skipped: batch.Skipped}}, nil
+	outcome := w.ApplyAll(ctx, []cdc.Batch{batch})[0]
+	return outcome.Result, outcome.Err
+}
+
+// ApplyAll is Apply for several tables in one transaction, and returns an outcome for each batch. One that fails
+// holds up no other. The results' Statements and Conflicts add up to those of the whole call.
+func (w *Warehouse) ApplyAll(ctx context.Context, batches []cdc.Batch) []Outcome {
+	outcomes := make([]Outcome, len(batches))
+	var now, later []int // a table's second batch needs a second transaction
+	taken := map[string]bool{}
+	for i := range batches {
+		switch batch, id := &batches[i], tableID(batches[i].Table); {
+		case batch.Empty():
+			outcomes[i].Result = cdc.Result{Source: batch.Source, Table: batch.Table, Counts: cdc.Counts{Skipped: batch.Skipped}}
+		case taken[id]:
+			later = append(later, i)
+		default:
+			now, taken[id] = append(now, i), true
+		}
 	}
-	result, err := w.apply(ctx, &batch, func(t Table) (*cdc.Plan, error) { return cdc.NewPlan(&batch, t.State, t.Progress) })
+	r := &run{}
+	for slot, i := range now {
+		batch := &batches[i]
+		r.all = append(r.all, &application{batch: batch, slot: slot, newPlan: func(t Table) (*cdc.Plan, error) { return cdc.NewPlan(batch, t.State, t.Progress) }})
+	}
+	failed := map[string]error{}
+	for n, outcome := range w.perform(ctx, r) {
+		if outcome.Err != nil {
+			outcome = w.afterFailure(ctx, batches[now[n]], outcome.Err, len(now) > 1)
+		}
+		outcomes[now[n]], failed[batches[now[n]].Source] = outcome, outcome.Err
+	}
+	for _, i := range later {
+		if outcomes[i].Err = failed[batches[i].Source]; outcomes[i].Err == nil { // nothing may overtake a source's failed batch
+			outcomes[i].Result, outcomes[i].Err = w.Apply(ctx, batches[i])
+			failed[batches[i].Source] = outcomes[i].Err
+		}
+	}
+	return outcomes
+}
+
+func (w *Warehouse) perform(ctx context.Context, r *run) []Outcome {
+	if len(r.all) == 0 {
+		return nil
+	}
+	statements, conflicts := 0, 0
+	err := w.do(ctx, func(s *session) error {
+		defer func() { statements, conflicts = w.statements, w.conflicts }()
+		return r.attempt(ctx, s)
+	})
+	return r.finish(err, statements, conflicts)
+}
+
+// afterFailure does what can still be done for a batch that has failed. shared says that it was not alone in its transaction.
+func (w *Warehouse) afterFailure(ctx context.Context, batch cdc.Batch, err error, shared bool) (outcome Outcome) {
+	if classify(err) == exhausted {
+		return w.applyInParts(ctx, batch, err, shared)
+	}
 	_, reset := errors.AsType[*cdc.ResetError](err)
 	changed, rekey := errors.AsType[*cdc.KeyChangeError](err)
 	if rekey {
 		earlier := changed.Earlier
 		earlier.Redriven, earlier.CaughtUp, earlier.Repair = nil, false, true
 		if _, err := w.Apply(ctx, earlier); err != nil {
-			return cdc.Result{}, err
+			return Outcome{Err: err}
 		}
 	}
 	// A replay that fails leaves the live reader as it was, but new-epoch and rekey work from what is stored.
-	if cdc.IsStop(err) && (!batch.Aside() || reset || rekey) {
+	if _, general := errors.AsType[generalStop](err); cdc.IsStop(err) && !general && (!batch.Aside() || reset || rekey) {
 		err = w.Halt(ctx, batch, batch.Partitions(), err)
 	}
-	return result, err
+	return Outcome{Err: err}
+}
+
+// applyInParts tries a batch that ran out of memory on its own, and then in halves. Lambda would otherwise repeat it for ever.
+func (w *Warehouse) applyInParts(ctx context.Context, batch cdc.Batch, cause error, shared bool) (outcome Outcome) {
+	parts := []cdc.Batch{batch}
+	if !shared {
+		if parts = batch.Halves(); parts == nil {
+			return Outcome{Err: cause}
+		}
+	}
+	for _, part := range parts {
+		result, err := w.Apply(ctx, part)
+		if err != nil {
+			return Outcome{Err: err}
+		}
+		outcome.Add(result)
+	}
+	return outcome
 }
 
 // Ensure creates a source's table, empty and with the columns of key and fields, unless it exists.
@@ -49,129 +130,8 @@ func (w *Warehouse) Ensure(ctx context.Context, batch cdc.Batch, key, fields []c
 	return result.Stamp, err
 }
 
-// application is one batch on its way, across the attempts that it takes.
-type application struct {
-	batch   *cdc.Batch
-	newPlan func(Table) (*cdc.Plan, error)
-
-	// before is the table's findings as first seen, so that a lost reply does not hide what the batch raised.
-	before  []cdc.Finding
-	started bool
-	// converted is set once the declared types have been tried.
-	converted bool
-	// reconcile is kept across conflicts, which leave it valid, and committed says that it is done.
-	reconcile *reconcile
-	committed bool
-	table     Table
-}
-
-func (w *Warehouse) apply(ctx context.Context, batch *cdc.Batch, newPlan func(Table) (*cdc.Plan, error)) (result cdc.Result, err error) {
-	a := &application{batch: batch, newPlan: newPlan}
-	err = w.do(ctx, func(s *session) error {
-		if !a.committed {
-			if err := a.write(ctx, s); err != nil {
-				return err
-			}
-		}
-		if err := a.review(ctx, s); err != nil {
-			return err
-		}
-		r := a.reconcile
-		result = cdc.Result{Source: a.table.Source, Table: a.table.Name, Counts: r.folded.Counts, LastChange: r.plan.LastChange, Stamp: a.table.Stamp}
-		result.Describe(a.table.State, a.before)
-		result.Statements, result.Conflicts = w.statements, w.conflicts
-		return nil
-	})
-	return result, err
-}
-
-func (a *application) write(ctx context.Context, s *session) (err error) {
-	id := tableID(a.batch.Table)
-	table, cached := s.owner.cache[id]
-	if cached = cached && table.Source == a.batch.Source; !cached {
-		if table, err = s.claim(ctx, a.batch.Source, a.batch.Table); err != nil {
-			return err
-		}
-	}
-	if !a.started {
-		a.before, a.started = table.State.Findings, true
-	}
-	if r := a.reconcile; r == nil || !cached || r.session != s {
-		if err = a.prepare(ctx, s, table, cached); err == nil && r != nil && len(a.reconcile.plan.Rows) > 0 {
-			a.reconcile.readFirst = a.reconcile.readFirst || r.readFirst
-		}
-	}
-	if err == nil {
-		err = a.reconcile.run(ctx)
-	}
-	switch {
-	case err == nil:
-		a.committed, a.table = true, a.reconcile.to
-	case cached && classify(err) == final && ctx.Err() == nil:
-		// Only a current state may refuse a batch.
-		delete(s.owner.cache, id)
-		return errOutdated
-	}
-	return err
-}
-
-// prepare plans the batch, after whatever must be committed ahead of it.
-func (a *application) prepare(ctx context.Context, s *session, table Table, cached bool) (err error) {
-	a.reconcile = nil
-	r, err := s.newReconcile(a.batch, table, a.newPlan)
-	if err != nil {
-		return err
-	}
-	if (len(table.Progress) == 0 || table.State.IsAbandoned()) && !r.plan.State.IsAbandoned() {
-		rejected, err := s.succeed(ctx, table)
-		if err != nil {
-			return err
-		}
-		if rejected != nil {
-			r.plan.State.Raise(*rejected)
-			r.transition = newTransition(table, r.plan.State, r.plan.Moved, r.plan.Assumptions)
-		}
-	}
-	if due := a.conversions(r.plan, table.State); due != nil && !a.converted {
-		if table, err = s.review(ctx, newTransition(table, table.State, nil, nil), agenda{conversions: due, replaced: r.plan.Touches}); err != nil {
-			return err
-		}
-		a.converted = true
-		return a.prepare(ctx, s, table, false)
-	}
-	r.cached, a.reconcile = cached, r
-	return nil
-}
-
-// conversions returns those of a plan that are worth trying. One that was refused waits until its first misfit changes.
-func (a *application) conversions(plan *cdc.Plan, state cdc.State) (due []cdc.Conversion) {
-	for _, c := range plan.Conversions {
-		refused := state.Finding(cdc.Misfit, c.Field)
-		if refused == nil || refused.Basis.Declared != c.To || refused.Basis.Witness == "" || a.batch.CaughtUp || plan.Touches(refused.Basis.Witness) {
-			due = append(due, c)
-		}
-	}
-	return due
-}
-
-// review follows the commit, if that may have ended a finding or removed a conversion's last misfit.
-func (a *application) review(ctx context.Context, s *session) (err error) {
-	plan := a.reconcile.plan
-	todo := agenda{outgrown: plan.Outgrown}
-	if len(plan.Rows) > 0 {
-		todo.conversions = a.conversions(plan, a.table.State)
-	}
-	if todo.conversions == nil && !needsReview(a.batch, plan, a.table.State) {
-		return nil
-	}
-	table, cached := s.owner.cache[tableID(a.batch.Table)]
-	if !cached {
-		if table, err = s.require(ctx, a.batch.Table); err != nil {
-			return err
-		}
-	}
-	if table, err = s.review(ctx, newTransition(table, table.State, nil, nil), todo); err == nil {
-		a.table = table
-	}
-	return err
+// apply commits the plan that newPlan makes for one table.
+func (w *Warehouse) apply(ctx context.Context, batch *cdc.Batch, newPlan func(Table) (*cdc.Plan, error)) (cdc.Result, error) {
+	outcome := w.perform(ctx, &run{all: []*application{{batch: batch, newPlan: newPlan}}})[0]
+	return outcome.Result, outcome.Err
 }

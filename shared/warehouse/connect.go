@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -42,6 +43,10 @@ func (d database) close() error {
 	return errors.Join(d.conn.Close(), d.pool.Close())
 }
 
+// connectionTimeout bounds the opening of a MotherDuck connection, which nothing can interrupt.
+// The driver would pass it from the connection string as an option of DuckDB's, which has none by that name.
+const connectionTimeout = "MOTHERDUCK_CONNECTION_TIMEOUT"
+
 func (w *Warehouse) connect(ctx context.Context) error {
 	if w.session != nil {
 		return nil
@@ -49,7 +54,7 @@ func (w *Warehouse) connect(ctx context.Context) error {
 	if err := w.options.Staging.check(); err != nil {
 		return err
 	}
-	s := &session{owner: w}
+	s := &session{owner: w, staging: map[string]bool{}}
 	if IsMotherDuck(w.options.Target) && w.options.Token != nil {
 		token, err := w.options.Token(ctx, w.refreshToken)
 		if err != nil {
@@ -57,11 +62,17 @@ func (w *Warehouse) connect(ctx context.Context) error {
 		}
 		s.token, w.refreshToken = strings.TrimSpace(token), false
 	}
+	if IsMotherDuck(w.options.Target) && os.Getenv(connectionTimeout) == "" {
+		_ = os.Setenv(connectionTimeout, fmt.Sprintf("%d seconds", max(int(2*w.options.PromptTimeout.Seconds()), 1))) // fails only for a malformed name
+	}
 	dsn, err := w.options.dsn(s.token)
 	if err != nil {
 		return err
 	}
-	err = s.bounded(ctx, func(ctx context.Context) (err error) {
+	// A first connection downloads MotherDuck's extension, so it gets longer than a prompt statement.
+	opening, cancel := context.WithTimeout(ctx, cmp.Or(3*w.options.PromptTimeout, w.options.Timeout))
+	defer cancel()
+	err = s.bounded(opening, func(ctx context.Context) (err error) {
 		if s.database, err = openDatabase(ctx, dsn); err != nil {
 			return err
 		}
@@ -73,7 +84,10 @@ func (w *Warehouse) connect(ctx context.Context) error {
 	}
 	if err != nil {
 		_ = s.close()
-		return w.options.explainOpen(err)
+		if err = w.options.explainOpen(err); cdc.IsStop(err) {
+			return generalStop{err}
+		}
+		return err
 	}
 	w.session = s
 	return nil
@@ -87,6 +101,8 @@ func (o Options) explainOpen(err error) error {
 		return cdc.Stop("MotherDuck has no database %q; create it with CREATE DATABASE", strings.TrimPrefix(o.Target, "md:"))
 	case !IsMotherDuck(o.Target):
 		return cdc.Stop("cannot open %q; give a DuckDB file, or a new name in a folder that exists: %w", o.Target, err)
+	case classify(err) == missing: // which here is not about a table
+		return redacted(fmt.Errorf("connecting to MotherDuck: %s", strings.TrimPrefix(err.Error(), "warehouse: ")), "")
 	default:
 		return err
 	}
@@ -121,7 +137,7 @@ func (o Options) dsn(token string) (string, error) {
 
 // settings returns the configuration of a local DuckDB instance.
 func (o Options) settings() (url.Values, error) {
-	settings := url.Values{"autoinstall_known_extensions": {"false"}}
+	settings := url.Values{"autoinstall_known_extensions": {"false"}, "enable_external_file_cache": {"false"}} // staged files are read once
 	if o.MemoryLimit > 0 {
 		settings.Set("memory_limit", strconv.FormatInt(o.MemoryLimit, 10)+"B")
 	}

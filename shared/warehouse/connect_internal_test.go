@@ -35,10 +35,12 @@ func TestErrorsHideTheToken(t *testing.T) {
 
 func TestMotherDucksErrorsAreClassified(t *testing.T) {
 	for cause, want := range map[*duckdb.Error]failure{
-		{Type: duckdb.ErrorTypeCatalog, Msg: "Catalog Error: Remote catalog has changed"}:             conflict,
-		{Type: duckdb.ErrorTypeInvalidInput, Msg: "Invalid Input Error: Jwt is expired"}:              refused,
-		{Type: duckdb.ErrorTypeConnection, Msg: "Connection Error: Could not connect to MotherDuck"}:  broken,
-		{Type: duckdb.ErrorTypeConversion, Msg: "Conversion Error: Could not convert 'Conflict on '"}: final,
+		{Type: duckdb.ErrorTypeCatalog, Msg: "Catalog Error: Remote catalog has changed"}:                           broken,
+		{Type: duckdb.ErrorTypeInvalidInput, Msg: "Invalid Input Error: Jwt is expired"}:                            refused,
+		{Type: duckdb.ErrorTypeConnection, Msg: "Connection Error: Could not connect to MotherDuck"}:                broken,
+		{Type: duckdb.ErrorTypeTransaction, Msg: "Failed to commit: Could not write file: No space left on device"}: diskFull,
+		{Type: duckdb.ErrorTypeTransaction, Msg: "Failed to commit: failed to pin block"}:                           exhausted,
+		{Type: duckdb.ErrorTypeConversion, Msg: "Conversion Error: Could not convert 'Conflict on '"}:               final,
 	} {
 		if got := classify(redacted(cause, "")); got != want {
 			t.Errorf("%s: got %d, want %d", cause.Msg, got, want)

@@ -40,14 +40,14 @@ func deadLetterID(record cdc.Record) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:10])
 }
 
-func (s *session) stageDeadLetters(ctx context.Context, table cdc.TableName, letters []cdc.DeadLetter) (string, error) {
+func (s *session) stageDeadLetters(ctx context.Context, name string, table cdc.TableName, letters []cdc.DeadLetter) (string, error) {
 	blob := func(raw []byte) driver.Value {
 		if raw == nil {
 			return nil
 		}
 		return raw
 	}
-	return s.stage(ctx, "dead_letters", deadLetterColumns, func(yield func([]driver.Value) bool) {
+	return s.stage(ctx, name, deadLetterColumns, func(yield func([]driver.Value) bool) {
 		now, seen := stagedTime(time.Now()), map[string]bool{}
 		for _, letter := range letters {
 			record, id := letter.Record, deadLetterID(letter.Record)

@@ -53,5 +53,15 @@ func (t Table) From(source string) bool {
 }
 
 func (w *Warehouse) startEpoch(ctx context.Context, name cdc.TableName, server string, from time.Time) (Table, error) {
-	return w.amend(ctx, name, func(_ *session, t *Table) error { return t.State.StartEpoch(server, from) }, nil)
+	epochs := -1
+	return w.amend(ctx, name, func(_ *session, t *Table) error {
+		if epochs < 0 {
+			epochs = len(t.State.Epochs)
+		}
+		// After a lost reply, a writer that was waiting for the epoch may have changed the state again already.
+		if slices.ContainsFunc(t.State.Epochs[min(epochs, len(t.State.Epochs)):], func(e cdc.Epoch) bool { return e.From.Equal(from) }) {
+			return nil
+		}
+		return t.State.StartEpoch(server, from)
+	}, nil)
 }

@@ -21,18 +21,31 @@ const (
 	conflict          // another writer holds the table
 	missing           // a table or column is not as the state says
 	refused           // the token was not accepted
-	broken            // the connection cannot be trusted
+	broken            // the connection, or its catalog, cannot be trusted
+	exhausted         // memory ran out
+	diskFull
 )
 
-var errOutdated = errors.New("another writer changed the table's state")
+var (
+	errOutdated     = errors.New("another writer changed the table's state")
+	errStaleCatalog = errors.New("warehouse: the connection's catalog is out of date")
+)
 
 // outranked is the message with which a guard aborts a write that assumed every change was new.
 const outranked = "pintail: a stored row outranks the batch"
 
-// MotherDuck reports these through its extension, with no type to tell them by.
+// These are the phrases of DuckDB and MotherDuck that Pintail goes by. Neither has a type for them:
+// a COMMIT that fails for want of memory or disk has the same type as one that meets a conflict.
 var (
-	refusals  = []string{"Jwt is expired", "Invalid MotherDuck token", "not authenticated", "Jwt header is an invalid JSON", "UNAUTHENTICATED"}
-	conflicts = []string{"Remote catalog has changed", "write-write conflict", "Conflict on", "Transaction conflict"}
+	refusals    = []string{"Jwt is expired", "Invalid MotherDuck token", "not authenticated", "Jwt header is an invalid JSON", "UNAUTHENTICATED"}
+	conflicts   = []string{"write-write conflict", "Conflict on", "Transaction conflict"}
+	outOfMemory = []string{"Out of Memory", "failed to pin block", "could not allocate block", "failed to allocate data"}
+	outOfDisk   = []string{"No space left on device", "File too large", "Disk quota exceeded", "max_temp_directory_size"}
+)
+
+const (
+	catalogChanged = "Remote catalog has changed"
+	alreadyExists  = "already exists"
 )
 
 // statementError is a failure to connect or to run a statement, with any token removed from its text.
@@ -65,13 +78,21 @@ func classify(err error) failure {
 		return succeeded
 	case errors.Is(err, errOutdated):
 		return outdated
+	case errors.Is(err, errStaleCatalog):
+		return broken
 	case !fromStatement || cdc.IsStop(err):
 		return final
 	}
 	duck, typed := errors.AsType[*duckdb.Error](failed.cause)
 	switch {
-	case typed && (duck.Type == duckdb.ErrorTypeConversion || duck.Type == duckdb.ErrorTypeOutOfMemory):
+	case typed && duck.Type == duckdb.ErrorTypeConversion:
 		return final // first, since these quote users' values
+	case mentions(err, outOfDisk...):
+		return diskFull
+	case mentions(err, outOfMemory...):
+		return exhausted
+	case mentions(err, catalogChanged): // running it again on the same connection may never help
+		return broken
 	case mentions(err, refusals...):
 		return refused
 	case typed && duck.Type == duckdb.ErrorTypeTransaction, mentions(err, conflicts...):

@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,18 +75,21 @@ func (s *session) evolve(ctx context.Context, t transition) error {
 }
 
 func (s *session) create(ctx context.Context, source string, l layout) error {
-	taken := false
-	err := s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&taken) }, "SELECT "+s.exists("$1", "$2"), l.name.Schema, l.name.Name)
-	if err != nil {
-		return err
-	}
-	if taken {
+	err := s.createTable(ctx, l.name, l.columns)
+	if mentions(err, alreadyExists) {
 		return cdc.Stop("%q already exists, and Pintail did not create it for %q. Drop or rename it, or give the source another `table` in the config", l.name, source)
 	}
-	return s.execAll(ctx, []string{
-		"CREATE SCHEMA IF NOT EXISTS " + quote(s.catalog) + "." + quote(l.name.Schema),
-		"CREATE TABLE " + s.path(l.name) + " (" + definitions(l.columns) + ")",
-	})
+	return err
+}
+
+func (s *session) createTable(ctx context.Context, name cdc.TableName, columns []cdc.Column) error {
+	if !s.schemas[name.Schema] {
+		if err := s.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+quote(s.catalog)+"."+quote(name.Schema)); err != nil {
+			return err
+		}
+		s.schemas[name.Schema] = true
+	}
+	return s.exec(ctx, "CREATE TABLE "+s.path(name)+" ("+definitions(columns)+")")
 }
 
 func (s *session) alterations(before, after layout) []string {

@@ -17,7 +17,7 @@ import (
 	"pintail/shared/warehouse"
 )
 
-func TestASteadyBatchIsSixStatements(t *testing.T) {
+func TestASteadyBatchIsFiveStatements(t *testing.T) {
 	eachStaging(t, func(t *testing.T, w *world) {
 		var sent []string
 		record := func(statement string, run func() error) error {
@@ -30,7 +30,7 @@ func TestASteadyBatchIsSixStatements(t *testing.T) {
 			lsn := uint64(10 * (round + 1))
 			batch := w.with(pg(cdc.Update, lsn, round%3, "v", "a"), pg(cdc.Delete, lsn+2, (round+1)%3))
 			result := must(writers[round%2].Apply(t.Context(), batch))(t)
-			if got := strings.Join(sent, " "); round >= 2 && (got != "BEGIN UPDATE DELETE INSERT MERGE COMMIT" || result.Statements != 6) {
+			if got := strings.Join(sent, " "); round >= 2 && (got != "BEGIN UPDATE MERGE MERGE COMMIT" || result.Statements != 5) {
 				t.Errorf("round %d sent %s, and counted %d", round, got, result.Statements)
 			}
 		}

@@ -3,7 +3,6 @@ package warehouse
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"time"
 
@@ -34,78 +33,100 @@ func newTransition(from Table, state cdc.State, moved cdc.Progress, assumptions 
 	return t
 }
 
-// assumptionsHold checks each cdc.Assumption in $4 against the stored point, in cdc.Point's text form.
-const assumptionsHold = `list_bool_and(list_transform(
-	list_transform(from_json($4, '[{"key":"VARCHAR","seen":"VARCHAR","ahead":"VARCHAR"}]'),
-		lambda a: {seen: a.seen, ahead: a.ahead, stored: json_extract_string(progress, a.key)}),
-	lambda p: p.stored IS NOT DISTINCT FROM p.seen OR coalesce(
-		p.stored[1:16] < p.ahead[1:16] AND p.stored[18:33] <= p.ahead[18:33] AND p.stored[35:] <= p.ahead[35:], false)))`
-
-// commit runs body, if any, in a transaction that no other writer of the table overlaps,
-// provided that the table's record is still what the transition was worked out from.
+// commit is commitAll for one table.
 func (s *session) commit(ctx context.Context, t *transition, body func() error) error {
-	id, planned := tableID(t.from.Name), *t
+	return s.commitAll(ctx, []*transition{t}, body)
+}
+
+// commitAll runs body, if any, in a transaction that no other writer of the tables overlaps,
+// provided that each table's record is still what its transition was worked out from.
+func (s *session) commitAll(ctx context.Context, all []*transition, body func() error) error {
+	planned := make([]transition, len(all))
+	for i, t := range all {
+		planned[i] = *t
+	}
+	fenced := false
 	err := s.transact(ctx, func() error {
-		if err := s.fence(ctx, *t); err != nil || body == nil {
+		if err := s.fence(ctx, planned); err != nil || body == nil {
 			return err
 		}
+		fenced = true
 		return body()
 	})
-	if err != nil {
-		*t = planned // the body may have restated it
-	}
-	switch {
-	case err == nil:
-		s.owner.cache[id] = t.to
-	case classify(err) == outdated:
-		delete(s.owner.cache, id)
+	for i, t := range all {
+		switch id := tableID(t.from.Name); {
+		case err == nil:
+			s.owner.cache[id] = t.to
+		case classify(err) == outdated && (!fenced || len(all) == 1):
+			delete(s.owner.cache, id)
+			fallthrough
+		default:
+			*t = planned[i] // the body may have restated it
+		}
 	}
 	return err
 }
 
-// fence updates the table's record, which conflicts with any other writer that does.
-// Without it, two writers could both insert a new key. It must stay a plain UPDATE that always
-// changes a scalar column: with RETURNING, or a value left as it was, DuckDB sees no conflict.
-func (s *session) fence(ctx context.Context, t transition) error {
-	set := "fence = fence + 1"
-	args := []any{tableID(t.from.Name), t.from.version, t.from.Stamp.Commits}
-	// A lower count means a restored warehouse. Only Kafka's writers, whose assumptions cover
-	// each other, may go on from a higher one.
-	where := "id = $1 AND version = $2 AND fence = $3"
-	if len(t.assumptions) > 0 && t.to.State.Source != cdc.Collection {
-		where = "id = $1 AND version = $2 AND fence >= $3 AND " + assumptionsHold
-		args = append(args, jsonText(t.assumptions))
+// fenceEntry is one table's part in the fence statement.
+type fenceEntry struct {
+	ID          string           `json:"id"`
+	Version     string           `json:"version"`
+	Fence       int64            `json:"fence"`
+	Assumptions []cdc.Assumption `json:"assumptions,omitempty"`
+	Moved       string           `json:"moved"`
+	SyncedAt    time.Time        `json:"synced_at,omitzero"`
+	ChangedAt   time.Time        `json:"changed_at,omitzero"`
+	VerifiedAt  time.Time        `json:"verified_at,omitzero"`
+	Next        *storedState     `json:"next,omitempty"`
+}
+
+// storedState is the columns of a record that change with its state.
+type storedState struct {
+	Version string     `json:"version"`
+	State   string     `json:"state"`
+	Health  cdc.Health `json:"health"`
+	Reason  string     `json:"reason"`
+}
+
+func (t transition) stored() storedState {
+	return storedState{Version: t.to.version, State: t.state, Health: t.to.State.Health(), Reason: reasonOf(t.to.State)}
+}
+
+func (s *session) fence(ctx context.Context, all []transition) error {
+	// Only the columns that some table needs are assigned, since MotherDuck bills for rewritten bytes.
+	statement := struct {
+		Tables                    string
+		Moves, Verifies, Restates bool
+	}{Tables: s.own("tables")}
+	entries, now := make([]fenceEntry, len(all)), time.Now().UTC().Truncate(time.Microsecond)
+	for i, t := range all {
+		e := fenceEntry{ID: tableID(t.from.Name), Version: t.from.version, Fence: t.from.Stamp.Commits, Moved: jsonText(t.moved)}
+		if t.to.State.Source != cdc.Collection {
+			e.Assumptions = t.assumptions
+		}
+		if len(t.moved) > 0 {
+			statement.Moves, e.SyncedAt = true, now
+			if changed := t.to.Progress.LastChange(); changed.Year() <= 9999 { // which is as far as JSON's times go
+				e.ChangedAt = changed
+			}
+		}
+		if t.verified {
+			statement.Verifies, e.VerifiedAt = true, now
+		}
+		if t.state != "" {
+			statement.Restates, e.Next = true, new(t.stored())
+		}
+		entries[i] = e
 	}
-	if len(t.moved) > 0 {
-		args = append(args, jsonText(t.moved), stagedTime(time.Now()), stagedTime(t.to.Progress.LastChange()))
-		set += fmt.Sprintf(", progress = json_merge_patch(progress, $%d), synced_at = $%d::TIMESTAMPTZ, changed_at = greatest(changed_at, $%d::TIMESTAMPTZ)",
-			len(args)-2, len(args)-1, len(args))
-	}
-	if t.verified {
-		args = append(args, stagedTime(time.Now()))
-		set += fmt.Sprintf(", verified_at = $%d::TIMESTAMPTZ", len(args))
-	}
-	if t.state != "" {
-		set, args = set+", "+setState(len(args)), append(args, t.stateArguments()...)
-	}
-	changed, err := s.change(ctx, "UPDATE "+s.own("tables")+" SET "+set+" WHERE "+where, args...)
+	changed, err := s.change(promptly(ctx), render("fence", statement), jsonText(entries))
 	switch {
-	case err != nil || changed == 1:
+	case err != nil || changed == int64(len(all)):
 		return err
-	case changed == 0:
+	case changed < int64(len(all)):
 		return errOutdated
 	default:
-		return cdc.Stop("%s.tables has %d rows for %q; delete the copies", cdc.Prefix, changed, t.from.Name)
+		return cdc.Stop("%s.tables has more than one row for a table, such as %q; delete the copies", cdc.Prefix, all[0].from.Name)
 	}
-}
-
-// setState returns the assignments that take stateArguments, after a statement's earlier arguments.
-func setState(earlier int) string {
-	return fmt.Sprintf("version = $%d, state = $%d, health = $%d, reason = nullif($%d, '')", earlier+1, earlier+2, earlier+3, earlier+4)
-}
-
-func (t transition) stateArguments() []any {
-	return []any{t.to.version, t.state, string(t.to.State.Health()), reasonOf(t.to.State)}
 }
 
 // restate stores what a transaction has learnt since its fence, if that changes the state.
@@ -115,15 +136,18 @@ func (s *session) restate(ctx context.Context, t *transition, state cdc.State) e
 		return nil
 	}
 	t.state, t.to.State, t.to.version = text, state, rand.Text()
-	return s.exec(ctx, "UPDATE "+s.own("tables")+" SET "+setState(1)+" WHERE id = $1", append([]any{tableID(t.to.Name)}, t.stateArguments()...)...)
+	next := t.stored()
+	return s.exec(ctx, "UPDATE "+s.own("tables")+" SET version = ?, state = ?, health = ?, reason = nullif(?, '') WHERE id = ?",
+		next.Version, next.State, string(next.Health), next.Reason, tableID(t.to.Name))
 }
 
 // amend changes a table's state, and runs body, if any, in the same fenced transaction.
 func (w *Warehouse) amend(ctx context.Context, name cdc.TableName, edit func(*session, *Table) error, body func(*session, transition) error) (Table, error) {
 	var amended Table
+	written := "" // the version that the last attempt would have stored
 	err := w.do(ctx, func(s *session) error {
 		stored, err := s.require(ctx, name)
-		if err != nil {
+		if err != nil || stored.version == written { // it did commit, and only the reply was lost
 			return err
 		}
 		draft := stored
@@ -132,7 +156,9 @@ func (w *Warehouse) amend(ctx context.Context, name cdc.TableName, edit func(*se
 			return err
 		}
 		t := newTransition(stored, draft.State, nil, nil)
-		amended = t.to
+		if amended = t.to; t.state != "" {
+			written = t.to.version
+		}
 		return s.commit(ctx, &t, func() error {
 			if body == nil {
 				return nil
@@ -141,13 +167,4 @@ func (w *Warehouse) amend(ctx context.Context, name cdc.TableName, edit func(*se
 		})
 	})
 	return amended, err
-}
-
-// require reads the record of a table that must exist.
-func (s *session) require(ctx context.Context, name cdc.TableName) (Table, error) {
-	t, found, err := s.loadOne(ctx, name)
-	if err == nil && (!found || t.dropped()) {
-		err = cdc.Stop("Pintail keeps no table %q; `pintail status` lists those it does", name)
-	}
-	return t, err
 }

@@ -17,7 +17,7 @@ func (s *session) prepare(ctx context.Context) error {
 		return nil
 	}
 	version := 0
-	err := s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&version) }, "SELECT version FROM "+s.own("format"))
+	err := s.query(promptly(ctx), func(rows *sql.Rows) error { return rows.Scan(&version) }, "SELECT version FROM "+s.own("format"))
 	switch {
 	case classify(err) == missing:
 		// Of two writers that get here together, one meets a conflict and then finds the schema.
@@ -25,7 +25,7 @@ func (s *session) prepare(ctx context.Context) error {
 	case err == nil && version == 1:
 		err = s.transact(ctx, func() error { return s.migrateFormat1(ctx) })
 	case err == nil && version != FormatVersion:
-		err = cdc.Stop("this warehouse has Pintail's format %d, and this build reads format %d; upgrade Pintail", version, FormatVersion)
+		err = generalStop{cdc.Stop("this warehouse has Pintail's format %d, and this build reads format %d; upgrade Pintail", version, FormatVersion)}
 	}
 	s.prepared = err == nil
 	return err

@@ -26,7 +26,7 @@ type SourceHealth struct {
 func (w *Warehouse) Health(ctx context.Context) (all []SourceHealth, err error) {
 	err = w.do(ctx, func(s *session) error {
 		all = nil
-		return s.query(ctx, func(rows *sql.Rows) error {
+		return s.query(promptly(ctx), func(rows *sql.Rows) error {
 			all = append(all, SourceHealth{})
 			return rows.Scan(&all[len(all)-1].Source, &all[len(all)-1].State)
 		}, "SELECT source, state FROM "+s.own("health"))
@@ -61,9 +61,9 @@ func (w *Warehouse) Halt(ctx context.Context, batch cdc.Batch, blocked []int32, 
 
 func (s *session) recordFor(ctx context.Context, batch cdc.Batch, waiting bool) (Table, bool, error) {
 	if batch.Table != (cdc.TableName{}) {
-		t, err := s.claim(ctx, batch.Source, batch.Table)
-		if !cdc.IsStop(err) {
-			return t, true, err
+		claims := []claim{{source: batch.Source, name: batch.Table, refusal: usable(batch.Source, batch.Table)}}
+		if err := s.enrollAll(ctx, claims); err != nil || claims[0].refusal == nil {
+			return claims[0].table, true, err
 		}
 		waiting = true
 	} else {

@@ -2,7 +2,9 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 )
 
 // Left alone, DuckDB takes most of the machine's memory as a cache for a file that the system caches
@@ -11,9 +13,6 @@ const (
 	firstFileLimit = 64 << 20
 	lastFileLimit  = firstFileLimit << 6 // past it, DuckDB's own limit applies
 )
-
-// outOfMemory goes by text, since DuckDB reports it under another type when it happens in a commit.
-var outOfMemory = []string{"Out of Memory", "failed to pin block", "could not allocate block", "failed to allocate data"}
 
 func (o Options) fileLimit() int64 {
 	if o.MemoryLimit > 0 || IsMotherDuck(o.Target) {
@@ -34,13 +33,28 @@ func (s *session) tuneFile(ctx context.Context) error {
 	if limit := s.owner.fileLimit; limit > 0 {
 		settings += fmt.Sprintf("; SET memory_limit = '%dB'", limit)
 	} else if s.owner.options.MemoryLimit == 0 {
-		settings += "; RESET memory_limit"
+		// RESET would change the setting and leave the limit as it is.
+		own, err := defaultLimit()
+		if err != nil {
+			return err
+		}
+		settings += "; SET memory_limit = " + literal(own)
 	}
 	return s.bounded(ctx, func(ctx context.Context) error {
 		_, err := s.conn.ExecContext(ctx, settings)
 		return err
 	})
 }
+
+// defaultLimit is what DuckDB allows itself on this machine.
+var defaultLimit = sync.OnceValues(func() (limit string, err error) {
+	fresh, err := openDatabase(context.Background(), "")
+	if err != nil {
+		return "", err
+	}
+	err = fresh.conn.QueryRowContext(context.Background(), "SELECT current_setting('memory_limit')").Scan(&limit)
+	return limit, errors.Join(err, fresh.close())
+})
 
 // raiseFileLimit reports whether there was a limit to raise. The next connection has the new one.
 func (w *Warehouse) raiseFileLimit() bool {

@@ -2,9 +2,7 @@ package warehouse
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"fmt"
 
 	"pintail/shared/cdc"
 )
@@ -66,38 +64,4 @@ func (s *session) readText(ctx context.Context, statement string, into *Rows) er
 		into.Values, err = append(into.Values, values), rows.Scan(targets...)
 	}
 	return errors.Join(err, rows.Err(), rows.Close())
-}
-
-// Size is how much a table holds.
-type Size struct {
-	Rows        int64 `json:"rows"`
-	Tombstones  int64 `json:"tombstones"`
-	DeadLetters int64 `json:"dead_letters"`
-}
-
-// Count returns a table's size.
-func (w *Warehouse) Count(ctx context.Context, name cdc.TableName) (Size, error) {
-	var size Size
-	err := w.do(ctx, func(s *session) error {
-		t, err := s.require(ctx, name)
-		if err == nil {
-			size, err = s.count(ctx, t)
-		}
-		return err
-	})
-	return size, err
-}
-
-func (s *session) count(ctx context.Context, t Table) (Size, error) {
-	var size Size
-	counts := "0, 0"
-	if t.Created() {
-		counts = fmt.Sprintf("(SELECT count(*) FROM %s), (SELECT count(*) FROM %s)", s.path(t.Name), s.path(tombstonesOf(t.Name)))
-	}
-	err := s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&size.Rows, &size.Tombstones, &size.DeadLetters) },
-		"SELECT "+counts+", count(*) FROM "+s.own("dead_letters")+" WHERE source = ?", t.Source)
-	if err != nil {
-		return Size{}, err
-	}
-	return size, nil
 }

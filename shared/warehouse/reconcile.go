@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"pintail/shared/cdc"
 )
@@ -18,6 +19,8 @@ type reconcile struct {
 	transition
 	batch *cdc.Batch
 	plan  *cdc.Plan
+	// slot tells its staged relations from those of the run's other tables.
+	slot int
 
 	// cached says that the plan was made from this writer's memory of the table.
 	cached    bool
@@ -26,7 +29,19 @@ type reconcile struct {
 	// rows is staged from folded; wanted and dead are staged subqueries too. Each is empty until staged.
 	rows         stagedRows
 	wanted, dead string
+	tombstones   tombstoneWork
 }
+
+// tombstoneWork is what a table's rows, once written, have shown about its tombstones.
+type tombstoneWork uint8
+
+const (
+	// leaveTombstones means that the batch deletes nothing, and provably has no key with a tombstone.
+	leaveTombstones tombstoneWork = iota
+	// askTombstones means that it deletes nothing, but has keys that met no row.
+	askTombstones
+	writeTombstones
+)
 
 func (s *session) newReconcile(batch *cdc.Batch, table Table, newPlan func(Table) (*cdc.Plan, error)) (*reconcile, error) {
 	if batch.After != (cdc.Stamp{}) && !table.Stamp.Covers(batch.After) {
@@ -36,44 +51,43 @@ func (s *session) newReconcile(batch *cdc.Batch, table Table, newPlan func(Table
 	if err != nil {
 		return nil, err
 	}
-	return &reconcile{
-		session: s, transition: newTransition(table, plan.State, plan.Moved, plan.Assumptions),
-		batch: batch, plan: plan, readFirst: plan.NeedsStored && len(plan.Rows) > 0,
-	}, nil
+	return &reconcile{session: s, transition: newTransition(table, plan.State, plan.Moved, plan.Assumptions), batch: batch, plan: plan}, nil
 }
 
-func (r *reconcile) run(ctx context.Context) (err error) {
-	if r.batch.CaughtUp && r.state == "" && len(r.moved) == 0 {
-		r.to, r.folded.Counts.Skipped = r.from, r.batch.Skipped
-		return nil
-	}
+// idle reports whether the batch only checks its table, and has found nothing to change.
+func (r *reconcile) idle() bool { return r.batch.CaughtUp && r.state == "" && len(r.moved) == 0 }
+
+// reads reports whether the transaction reads stored rows. A table that it creates has none.
+func (r *reconcile) reads() bool { return r.readFirst && r.from.Created() && len(r.plan.Rows) > 0 }
+
+func (r *reconcile) guarded() bool { return !r.readFirst && r.from.Created() }
+
+// stageAll does what can be done before the transaction, and has not been.
+func (r *reconcile) stageAll(ctx context.Context) (err error) {
 	if r.dead == "" && len(r.plan.DeadLetters) > 0 {
-		if r.dead, err = r.stageDeadLetters(ctx, r.from.Name, r.plan.DeadLetters); err != nil {
+		if r.dead, err = r.stageDeadLetters(ctx, r.staged("dead_letters"), r.from.Name, r.plan.DeadLetters); err != nil {
 			return err
 		}
 	}
 	switch {
-	case r.readFirst && r.wanted == "":
-		r.wanted, err = r.stageWanted(ctx, r.plan.State, r.plan.Wanted())
-	case !r.readFirst && r.rows.relation == "":
+	case r.reads() && r.wanted == "":
+		r.wanted, err = r.stageWanted(ctx, r.staged("wanted"), r.plan.State, r.plan.Wanted())
+	case !r.reads() && r.rows.relation == "":
 		err = r.fold(ctx, nil)
-	}
-	if err != nil {
-		return err
-	}
-	err = r.commit(ctx, &r.transition, func() error { return r.write(ctx) })
-	if !r.readFirst && (mentions(err, outranked) || errors.Is(err, errRowMissing)) {
-		r.readFirst = true
-		return r.run(ctx)
 	}
 	return err
 }
 
+func (r *reconcile) staged(name string) string { return name + strconv.Itoa(r.slot) }
+
+// meetsNoneColumn is staged for cdc.Row.MeetsNone.
+const meetsNoneColumn = cdc.Prefix + "_meets_none"
+
 // fold works out and stages the rows to write.
 func (r *reconcile) fold(ctx context.Context, stored []cdc.Row) (err error) {
-	state, fold := r.plan.State, r.plan.Fold
-	if r.readFirst {
-		fold = r.plan.FoldRead
+	state, fold := r.plan.State, r.plan.FoldRead
+	if r.guarded() {
+		fold = r.plan.Fold
 	}
 	if r.folded, err = fold(stored); err != nil || len(r.folded.Rows) == 0 {
 		r.rows = stagedRows{}
@@ -93,12 +107,17 @@ func (r *reconcile) fold(ctx context.Context, stored []cdc.Row) (err error) {
 	if state.HasPartial() {
 		extras = append(extras, extra{bookkeeping(suppliedColumn, cdc.Varchar), func(row *cdc.Row) driver.Value { return stagedSupplied(state, row) }})
 	}
-	r.rows, err = r.stageRows(ctx, "rows", state, r.folded.Rows, extras...)
+	r.rows, err = r.stageRows(ctx, r.staged("rows"), state, r.folded.Rows, extras...)
 	return err
 }
 
-// write is the transaction's body, after the fence.
-func (r *reconcile) write(ctx context.Context) error {
+var errRowMissing = errors.New("an update or a delete met no row")
+
+// mustRead reports whether an error means that the stored rows must be read first.
+func mustRead(err error) bool { return errors.Is(err, errRowMissing) || mentions(err, outranked) }
+
+// writeRows is a table's first part in the transaction.
+func (r *reconcile) writeRows(ctx context.Context) error {
 	if err := r.evolve(ctx, r.transition); err != nil {
 		return err
 	}
@@ -108,26 +127,54 @@ func (r *reconcile) write(ctx context.Context) error {
 	if err := r.raiseFloor(ctx, r.transition); err != nil {
 		return err
 	}
-	mayHold := r.rows.relation != "" // whether a row or a tombstone may be in the way
-	holdsRows, holdsTombstones := mayHold, mayHold
-	if r.readFirst {
-		stored, err := r.readStored(ctx, r.to, r.wanted)
+	var stored []cdc.Row
+	if r.reads() {
+		var err error
+		if stored, err = r.readStored(ctx, r.to, r.wanted, r.plan.MovesKeys()); err == nil {
+			err = r.fold(ctx, stored)
+		}
 		if err != nil {
 			return err
 		}
-		if err := r.fold(ctx, stored); err != nil {
-			return err
-		}
-		holdsRows = slices.ContainsFunc(stored, func(row cdc.Row) bool { return !row.Deleted })
-		holdsTombstones = slices.ContainsFunc(stored, func(row cdc.Row) bool { return row.Deleted })
 	}
-	if holdsRows && r.rows.relation != "" {
-		if err := r.deleteReplaced(ctx); err != nil {
-			return err
-		}
+	if r.tombstones = leaveTombstones; r.rows.relation == "" {
+		return nil
 	}
-	if err := r.execAll(ctx, r.statementsFor(holdsTombstones)); err != nil {
+	if r.rows.deleted > 0 || slices.ContainsFunc(stored, func(row cdc.Row) bool { return row.Deleted }) {
+		r.tombstones = writeTombstones
+	}
+	switch {
+	case r.guarded():
+		return r.replaceGuarded(ctx)
+	case slices.ContainsFunc(stored, func(row cdc.Row) bool { return !row.Deleted }):
+		return r.exec(ctx, render("replace rows", r.rowsStatement()))
+	case r.rows.live > 0:
+		return r.exec(ctx, render("append rows", r.rowsStatement()))
+	}
+	return nil
+}
+
+// replaceGuarded learns from the statement's count how many keys had a row. A key has a row or a tombstone,
+// and never both, so if every one had a row then the tombstones cannot matter.
+func (r *reconcile) replaceGuarded(ctx context.Context) error {
+	changed, err := r.change(ctx, render("replace rows", r.rowsStatement()))
+	switch met := int(changed) - r.rows.live; {
+	case err != nil:
 		return err
+	case met < r.folded.MustMeet:
+		return errRowMissing
+	case r.tombstones == leaveTombstones && met != r.rows.live:
+		r.tombstones = askTombstones
+	}
+	return nil
+}
+
+// finish is a table's last part in the transaction.
+func (r *reconcile) finish(ctx context.Context) error {
+	if r.tombstones != leaveTombstones {
+		if err := r.exec(ctx, render("replace tombstones", r.tombstonesStatement())); err != nil {
+			return err
+		}
 	}
 	if err := r.writeHistory(ctx, r.to, r.folded.Versions, r.plan.Truncates); err != nil {
 		return err
@@ -144,66 +191,6 @@ func (r *reconcile) write(ctx context.Context) error {
 	default:
 		return r.restate(ctx, &r.transition, state)
 	}
-}
-
-// meetsNoneColumn is staged for cdc.Row.MeetsNone.
-const meetsNoneColumn = cdc.Prefix + "_meets_none"
-
-var errRowMissing = errors.New("an update or a delete met no row")
-
-// deleteReplaced removes the stored rows of the staged keys. The table has no primary key and is never
-// updated in place: with scattered keys, DuckDB deletes and appends several times faster.
-func (r *reconcile) deleteReplaced(ctx context.Context) error {
-	key := r.to.State.ColumnsOf(r.to.State.Key)
-	// DELETE drops no unused column from its join, and for dense keys sizes each by their whole range.
-	met, err := r.change(ctx, fmt.Sprintf("DELETE FROM %s t USING (SELECT %s, %s, %s FROM %s) s WHERE %s AND %s",
-		r.path(r.to.Name), columnList(key, ""), hintColumn, meetsNoneColumn, r.rows.relation, sameKey(key, "t", "s"), r.guard("NOT s."+meetsNoneColumn)))
-	if err == nil && met < int64(r.folded.MustMeet) {
-		return errRowMissing
-	}
-	return err
-}
-
-// statementsFor returns what stores the staged rows and tombstones.
-func (r *reconcile) statementsFor(holdsTombstones bool) []string {
-	if r.rows.relation == "" {
-		return nil
-	}
-	state, table, source := r.to.State, r.path(r.to.Name), r.rows.relation
-	key := state.ColumnsOf(state.Key)
-	match := sameKey(key, "t", "s")
-	var statements []string
-	if r.rows.live > 0 {
-		columns := columnList(r.rows.columns, "") + ", " + columnList(orderColumns, "")
-		if state.HasPartial() {
-			columns += ", " + suppliedColumn
-		}
-		statements = append(statements, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s s WHERE NOT %s", table, columns, source, stagedDeleted))
-	}
-	if holdsTombstones || r.rows.deleted > 0 {
-		kept := tombstoneLayout(state)
-		assignments := joinColumns(kept[len(key):], ", ", func(c cdc.Column) string { return quote(c.Name) + " = s." + quote(c.Name) })
-		statements = append(statements, fmt.Sprintf(`MERGE INTO %s t USING (SELECT %[7]s, %[4]s FROM %[2]s) s ON %s
-			WHEN MATCHED AND s.%s <> %s THEN DELETE
-			WHEN MATCHED THEN UPDATE SET %s
-			WHEN NOT MATCHED AND s.%[4]s THEN INSERT (%[7]s) VALUES (%s)`,
-			r.path(tombstonesOf(r.to.Name)), source, match, stagedDeleted, r.guard("true"), assignments, columnList(kept, ""), columnList(kept, "s.")))
-	}
-	return statements
-}
-
-// guard returns an expression that is true if the staged row s may replace the stored row t,
-// and aborts the transaction unless their hints prove it and expected holds. Comparing the tokens would
-// mean decompressing every one in the table. After reading first, the fold has already decided.
-func (r *reconcile) guard(expected string) string {
-	if r.readFirst {
-		return "true"
-	}
-	newer := expected + " AND t." + hintColumn + " < s." + hintColumn
-	if r.to.State.Log == cdc.Offsets { // offsets of two partitions do not compare
-		newer += fmt.Sprintf(" AND (t.%s >> %d < s.%[1]s >> %[2]d OR t.%[1]s >> %[3]d = s.%[1]s >> %[3]d)", hintColumn, cdc.HintCommitBits, cdc.HintOffsetBits)
-	}
-	return "(CASE WHEN " + newer + " THEN true ELSE error(" + literal(outranked) + ") END)"
 }
 
 // belowToken takes in a row that was added by hand, and so has no token.

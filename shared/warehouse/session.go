@@ -20,6 +20,12 @@ type session struct {
 	lastHold time.Duration
 	// hung, if set, closes when a call that ignored its deadline returns.
 	hung chan struct{}
+	// spoiled, if set, is why no further statement may be sent: a transaction may still be open.
+	spoiled error
+	// staging has the names of the staged relations.
+	staging map[string]bool
+	// schemas are those that the open transaction has made sure of.
+	schemas map[string]bool
 
 	scratch scratch
 }
@@ -27,12 +33,31 @@ type session struct {
 // interruptGrace is how long a call may outlive its deadline before it is abandoned.
 const interruptGrace = time.Second
 
+type promptKey struct{}
+
+// promptly marks the context of a statement that does no real work, and so gets Options.PromptTimeout.
+func promptly(ctx context.Context) context.Context { return context.WithValue(ctx, promptKey{}, true) }
+
+func (o Options) timeout(ctx context.Context) time.Duration {
+	limit := o.Timeout
+	if o.PromptTimeout == 0 {
+		return limit
+	}
+	if ctx.Value(promptKey{}) != nil {
+		return min(limit, o.PromptTimeout)
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, max(time.Until(deadline)/2, 3*o.PromptTimeout))
+	}
+	return limit
+}
+
 // bounded runs a call under a deadline that holds even if the driver cannot interrupt it.
 func (s *session) bounded(ctx context.Context, call func(context.Context) error) error {
-	if s.hung != nil {
-		return redacted(errors.New("an earlier statement never returned"), "")
+	if s.spoiled != nil {
+		return s.spoiled
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.owner.options.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.owner.options.timeout(ctx))
 	defer cancel()
 	var err error
 	done := make(chan struct{})
@@ -46,8 +71,8 @@ func (s *session) bounded(ctx context.Context, call func(context.Context) error)
 		select {
 		case <-done:
 		case <-time.After(interruptGrace):
-			s.hung = done
-			return redacted(fmt.Errorf("no answer: %w", ctx.Err()), "")
+			s.hung, s.spoiled = done, redacted(fmt.Errorf("no answer: %w", ctx.Err()), "")
+			return s.spoiled
 		}
 	}
 	return redacted(err, s.token)
@@ -67,6 +92,9 @@ func (s *session) close() error {
 
 // send runs one statement on the warehouse, and counts it.
 func (s *session) send(ctx context.Context, statement string, run func(context.Context) error) error {
+	if s.spoiled != nil {
+		return s.spoiled
+	}
 	s.owner.statements++
 	s.owner.sent.Add(1)
 	intercept := s.owner.options.Intercept
@@ -131,15 +159,17 @@ func (s *session) query(ctx context.Context, each func(*sql.Rows) error, stateme
 // because DuckDB answers COMMIT with success even in a transaction that has failed.
 func (s *session) transact(ctx context.Context, body func() error) error {
 	start := time.Now()
-	if err := s.exec(ctx, "BEGIN"); err != nil {
+	s.schemas = map[string]bool{}
+	if err := s.exec(promptly(ctx), "BEGIN"); err != nil {
 		return err
 	}
 	if err := body(); err != nil {
 		// The rollback frees the table for other writers, so it outlives the caller's deadline.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
-		if failed := s.exec(ctx, "ROLLBACK"); failed != nil {
-			return redacted(fmt.Errorf("rolling back: %w", failed), "")
+		// If it fails, closing the connection does the same. The caller must still hear of the first error.
+		if failed := s.exec(ctx, "ROLLBACK"); failed != nil && s.spoiled == nil {
+			s.spoiled = redacted(fmt.Errorf("rolling back: %s", failed.Error()), "")
 		}
 		return err
 	}

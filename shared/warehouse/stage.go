@@ -38,6 +38,25 @@ func (s Staging) check() error {
 type scratch struct {
 	database
 	folder string
+	// files has each staged relation's file, and written counts all that there have been.
+	files   map[string]string
+	written int
+}
+
+// replace removes a relation's file, and returns the name for its next. No name is used twice: DuckDB caches
+// files, and takes a new one for the old if it has the same name, size, inode and second.
+func (s *scratch) replace(name string) string {
+	s.remove(name)
+	s.written++
+	s.files[name] = filepath.Join(s.folder, fmt.Sprintf("%s_%d.parquet", name, s.written))
+	return s.files[name]
+}
+
+func (s *scratch) remove(name string) {
+	if file, staged := s.files[name]; staged {
+		_ = os.Remove(file) // it goes with its folder in any case
+		delete(s.files, name)
+	}
 }
 
 func (s *scratch) open(ctx context.Context, options Options) error {
@@ -51,6 +70,7 @@ func (s *scratch) open(ctx context.Context, options Options) error {
 	if s.folder, err = os.MkdirTemp(options.WorkDir, "pintail-stage-"); err != nil {
 		return err
 	}
+	s.files = map[string]string{}
 	settings.Set("temp_directory", filepath.Join(s.folder, "spill"))
 	s.database, err = openDatabase(ctx, "?"+settings.Encode())
 	return err
@@ -68,6 +88,7 @@ func (s *session) stage(ctx context.Context, name string, columns []cdc.Column, 
 		casts[i] = fromText(fmt.Sprintf("staged.c%d", i), column.Type) + " AS " + quote(column.Name)
 	}
 	source := "temp.main." + name
+	s.staging[name] = true
 	create := "CREATE OR REPLACE TEMP TABLE " + name + " (" + strings.Join(definitions, ", ") + ")"
 	err := s.bounded(ctx, func(ctx context.Context) error {
 		if s.owner.options.Staging == StageTemp {
@@ -79,7 +100,7 @@ func (s *session) stage(ctx context.Context, name string, columns []cdc.Column, 
 		if err := s.scratch.fill(ctx, name, create, rows); err != nil {
 			return err
 		}
-		file := literal(filepath.Join(s.scratch.folder, name+".parquet"))
+		file := literal(s.scratch.replace(name))
 		_, err := s.scratch.conn.ExecContext(ctx, "COPY "+source+" TO "+file+" (FORMAT parquet); DROP TABLE "+source)
 		source = "read_parquet(" + file + ", hive_partitioning = false)"
 		return err
@@ -88,6 +109,32 @@ func (s *session) stage(ctx context.Context, name string, columns []cdc.Column, 
 		return "", err
 	}
 	return "(SELECT " + strings.Join(casts, ", ") + " FROM " + source + " AS staged)", nil
+}
+
+// unstage frees what an operation has staged.
+func (w *Warehouse) unstage(ctx context.Context) {
+	s := w.session
+	if s == nil || len(s.staging) == 0 {
+		return
+	}
+	var drops strings.Builder
+	for name := range s.staging {
+		if w.options.Staging == StageTemp {
+			drops.WriteString("DROP TABLE IF EXISTS temp.main." + name + ";")
+		} else {
+			s.scratch.remove(name)
+		}
+	}
+	if clear(s.staging); drops.Len() == 0 {
+		return
+	}
+	err := s.bounded(promptly(context.WithoutCancel(ctx)), func(ctx context.Context) error {
+		_, err := s.conn.ExecContext(ctx, drops.String())
+		return err
+	})
+	if err != nil {
+		_ = w.disconnect() // which frees them too
+	}
 }
 
 func (d database) fill(ctx context.Context, table, create string, rows iter.Seq[[]driver.Value]) error {

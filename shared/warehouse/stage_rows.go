@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"bytes"
 	"context"
 	"database/sql/driver"
 	"encoding/json"
@@ -19,6 +20,9 @@ type stagedRows struct {
 	// columns are the key, then the table's columns in which any row has a value.
 	columns       []cdc.Column
 	live, deleted int
+	// kept has, by name, the columns that some row takes from the stored one. A row's keptColumn, unless null,
+	// has a 1 for each that it does, and this gives its place there, counted from 1.
+	kept map[string]int
 }
 
 // extra is a further staged column, and how to get it from a row.
@@ -28,7 +32,7 @@ type extra struct {
 }
 
 func (s *session) stageRows(ctx context.Context, name string, state cdc.State, rows []cdc.Row, extras ...extra) (stagedRows, error) {
-	result := stagedRows{columns: state.ColumnsOf(state.Key)}
+	result := stagedRows{columns: state.ColumnsOf(state.Key), kept: map[string]int{}}
 	place := make([]int, len(state.Columns)) // in the staged row; 0 for none, as the key is there
 	include := func(column int) {
 		if place[column] == 0 {
@@ -40,9 +44,21 @@ func (s *session) stageRows(ctx context.Context, name string, state cdc.State, r
 			include(column)
 		}
 	}
+	var kept []int
+	keep := func(column int) {
+		if name := state.Columns[column].Name; result.kept[name] == 0 && !slices.Contains(state.Key, state.Columns[column].Field) {
+			include(column)
+			kept, result.kept[name] = append(kept, column), len(kept)+1
+		}
+	}
 	for i := range rows {
 		for _, cell := range rows[i].Cells {
-			include(cell.Column)
+			if include(cell.Column); cell.Presence == cdc.Kept {
+				keep(cell.Column)
+			}
+		}
+		for column := 0; rows[i].Elided && column < len(state.Columns); column++ {
+			keep(column)
 		}
 		if rows[i].Deleted {
 			result.deleted++
@@ -50,6 +66,9 @@ func (s *session) stageRows(ctx context.Context, name string, state cdc.State, r
 	}
 	result.live = len(rows) - result.deleted
 
+	if kept != nil {
+		extras = append(extras, extra{bookkeeping(keptColumn, cdc.Varchar), func(r *cdc.Row) driver.Value { return keptFlags(r, kept) }})
+	}
 	extras = append(extras,
 		extra{bookkeeping(tokenColumn, cdc.Blob), func(r *cdc.Row) driver.Value { return []byte(r.Token) }},
 		extra{bookkeeping(stagedDeleted, cdc.Boolean), func(r *cdc.Row) driver.Value { return r.Deleted }})
@@ -78,6 +97,21 @@ func (s *session) stageRows(ctx context.Context, name string, state cdc.State, r
 		}
 	})
 	return result, err
+}
+
+const keptColumn = cdc.Prefix + "_kept"
+
+func keptFlags(row *cdc.Row, kept []int) driver.Value {
+	flags := bytes.Repeat([]byte{'0'}, len(kept))
+	for i, column := range kept {
+		if row.Value(column).Presence == cdc.Kept {
+			flags[i] = '1'
+		}
+	}
+	if !bytes.ContainsRune(flags, '1') {
+		return nil
+	}
+	return string(flags)
 }
 
 // stagedTime returns a TIMESTAMPTZ as stage takes it; an unknown time is null.

@@ -5,64 +5,62 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"pintail/shared/cdc"
 )
 
-const wantsValues = cdc.Prefix + "_wants_values"
+// movedColumn is staged for cdc.Wanted.Moved.
+const movedColumn = cdc.Prefix + "_moved"
 
-func (s *session) stageWanted(ctx context.Context, state cdc.State, wanted []cdc.Wanted) (string, error) {
-	columns := append(state.ColumnsOf(state.Key), bookkeeping(wantsValues, cdc.Boolean))
-	return s.stage(ctx, "wanted", columns, func(yield func([]driver.Value) bool) {
+func (s *session) stageWanted(ctx context.Context, name string, state cdc.State, wanted []cdc.Wanted) (string, error) {
+	columns := append(state.ColumnsOf(state.Key), bookkeeping(movedColumn, cdc.Boolean))
+	return s.stage(ctx, name, columns, func(yield func([]driver.Value) bool) {
 		values := make([]driver.Value, len(columns))
 		for _, w := range wanted {
 			for n, part := range w.Key {
 				values[n] = staged(part)
 			}
-			if values[len(w.Key)] = w.Values; !yield(values) {
+			if values[len(w.Key)] = w.Moved; !yield(values) {
 				return
 			}
 		}
 	})
 }
 
-// readStored returns the rows and tombstones of the wanted keys, with the cells that cdc.Plan.Fold needs.
-func (s *session) readStored(ctx context.Context, t Table, wanted string) ([]cdc.Row, error) {
+// readStored returns the rows and tombstones of the wanted keys. It reads their labels, and with moves the values
+// that a changed key must carry over. Any other cell is elided, and stays in the warehouse.
+func (s *session) readStored(ctx context.Context, t Table, wanted string, moves bool) ([]cdc.Row, error) {
 	state := t.State
 	key := state.ColumnsOf(state.Key)
-	supplied, withValues := "NULL", "s."+wantsValues
+	type cell struct {
+		Text  string
+		Label bool
+	}
+	statement := struct {
+		Table, Tombstones, Wanted, Supplied, KeyText string
+		Key                                          []cdc.Column
+		Cells                                        []cell
+	}{
+		Table: s.path(t.Name), Tombstones: s.path(tombstonesOf(t.Name)), Wanted: wanted, Supplied: "NULL", Key: key,
+		KeyText: joinColumns(key, ", ", func(c cdc.Column) string { return toText("s."+quote(c.Name), c.Type) }),
+	}
 	if state.HasPartial() {
-		supplied = "t." + suppliedColumn
-		withValues += " OR " + supplied + " IS NOT NULL"
+		statement.Supplied = "t." + suppliedColumn
 	}
 	var cells []int
-	var fromRow, fromTombstone strings.Builder
 	for i, column := range state.Columns {
-		// Only unavailable values, and the labels of deletes, are ever taken from a stored row.
-		if !slices.Contains(state.Key, column.Field) && (state.HasPartial() || slices.Contains(state.Labels, column.Field)) {
-			cells = append(cells, i)
-			text := toText("t."+quote(column.Name), column.Type)
-			fmt.Fprintf(&fromRow, ", CASE WHEN %s THEN %s END", withValues, text)
-			if !slices.Contains(state.Labels, column.Field) {
-				text = "NULL"
-			}
-			fromTombstone.WriteString(", " + text)
+		if label := slices.Contains(state.Labels, column.Field); !slices.Contains(state.Key, column.Field) && (label || moves && column.Partial) {
+			cells, statement.Cells = append(cells, i), append(statement.Cells, cell{toText("t."+quote(column.Name), column.Type), label})
 		}
 	}
-	keyText := joinColumns(key, ", ", func(c cdc.Column) string { return toText("s."+quote(c.Name), c.Type) })
-	statement := fmt.Sprintf(`SELECT t.%[1]s, false, %[2]s, %[3]s%[4]s FROM %[5]s t JOIN %[6]s s ON %[7]s
-		UNION ALL SELECT t.%[1]s, true, NULL, %[3]s%[8]s FROM %[9]s t JOIN %[6]s s ON %[7]s`,
-		tokenColumn, supplied, keyText, fromRow.String(), s.path(t.Name), wanted, sameKey(key, "t", "s"), fromTombstone.String(), s.path(tombstonesOf(t.Name)))
 
 	var stored []cdc.Row
 	var token []byte
-	var deleted bool
+	var deleted, moved bool
 	var suppliedText sql.NullString
 	texts := make([]sql.NullString, len(key)+len(cells))
-	targets := []any{&token, &deleted, &suppliedText}
+	targets := []any{&token, &deleted, &moved, &suppliedText}
 	for i := range texts {
 		targets = append(targets, &texts[i])
 	}
@@ -70,7 +68,7 @@ func (s *session) readStored(ctx context.Context, t Table, wanted string) ([]cdc
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
-		row := cdc.Row{Token: cdc.Token(token), Deleted: deleted}
+		row := cdc.Row{Token: cdc.Token(token), Deleted: deleted, Elided: !deleted}
 		if _, err := row.Token.Parts(); err != nil {
 			row.Token = cdc.Unranked
 		}
@@ -78,14 +76,14 @@ func (s *session) readStored(ctx context.Context, t Table, wanted string) ([]cdc
 			row.Key = append(row.Key, scanned(texts[i], column.Type))
 		}
 		for i, column := range cells {
-			if text := texts[len(key)+i]; text.Valid {
-				row.Cells = append(row.Cells, cdc.Cell{Column: column, Value: scanned(text, state.Columns[column].Type)})
+			if moved || statement.Cells[i].Label {
+				row.Cells = append(row.Cells, cdc.Cell{Column: column, Value: scanned(texts[len(key)+i], state.Columns[column].Type)})
 			}
 		}
 		err := readSupplied(state, &row, suppliedText)
 		stored = append(stored, row)
 		return err
-	}, statement)
+	}, render("read stored", statement))
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +113,7 @@ func readSupplied(state cdc.State, row *cdc.Row, text sql.NullString) error {
 			row.Supplied[i] = token
 		}
 		if partial && token == "" {
+			row.Cells = slices.DeleteFunc(row.Cells, func(c cdc.Cell) bool { return c.Column == i })
 			row.Cells = append(row.Cells, cdc.Cell{Column: i, Value: cdc.Value{Type: column.Type, Presence: cdc.Unavailable}})
 		}
 	}

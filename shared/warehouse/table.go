@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -24,6 +23,8 @@ type Table struct {
 	version string
 	// present is whether the table itself exists. It is created with its first change.
 	present bool
+	// succeeds is set for a new table whose source has had another.
+	succeeds bool
 }
 
 // Offsets returns the highest Kafka offset that each partition has brought to the table.
@@ -77,23 +78,77 @@ func (w *Warehouse) Records(ctx context.Context) ([]Table, error) {
 
 // Table reads one table's record. found is false if there is none, or the table was dropped.
 func (w *Warehouse) Table(ctx context.Context, name cdc.TableName) (t Table, found bool, err error) {
-	err = w.do(ctx, func(s *session) (err error) {
-		t, found, err = s.loadOne(ctx, name)
-		return err
-	})
-	if err != nil || t.dropped() {
+	tables, err := w.LookUp(ctx, []cdc.TableName{name})
+	if err != nil || tables[0] == nil {
 		return Table{}, false, err
 	}
-	return t, found, nil
+	return *tables[0], true, nil
 }
 
-// load reads records and refreshes the cache with them.
+// LookUp is Table for several tables, in one statement. An entry is nil where there is no record, or the table
+// was dropped. ApplyAll goes on from what it has read.
+func (w *Warehouse) LookUp(ctx context.Context, names []cdc.TableName) (tables []*Table, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	err = w.do(ctx, func(s *session) (err error) {
+		tables, err = s.lookUp(ctx, names)
+		return err
+	})
+	for i, t := range tables {
+		if t != nil && t.dropped() {
+			tables[i] = nil
+		}
+	}
+	return tables, err
+}
+
+// lookUp returns each name's record, or nil. A table that it reports as dropped is so on the server's word.
+func (s *session) lookUp(ctx context.Context, names []cdc.TableName) ([]*Table, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	ids := make([]string, len(names))
+	for i, name := range names {
+		ids[i] = tableID(name)
+		delete(s.owner.cache, ids[i])
+	}
+	loaded, err := s.load(ctx, `id IN (SELECT unnest(from_json(?, '["VARCHAR"]')))`, jsonText(ids))
+	byID := make(map[string]*Table, len(loaded))
+	for i := 0; i < len(loaded) && err == nil; i++ {
+		if byID[tableID(loaded[i].Name)] = &loaded[i]; loaded[i].dropped() {
+			err = s.confirmDropped(ctx, loaded[i].Name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*Table, len(names))
+	for i, id := range ids {
+		tables[i] = byID[id]
+	}
+	return tables, nil
+}
+
+// require reads the record of a table that must exist.
+func (s *session) require(ctx context.Context, name cdc.TableName) (Table, error) {
+	tables, err := s.lookUp(ctx, []cdc.TableName{name})
+	if err != nil {
+		return Table{}, err
+	}
+	if tables[0] == nil || tables[0].dropped() {
+		return Table{}, cdc.Stop("Pintail keeps no table %q; `pintail status` lists those it does", name)
+	}
+	return *tables[0], nil
+}
+
+// load reads records and refreshes the cache with them. Whether a table is present is the catalog's word, which may be stale.
 func (s *session) load(ctx context.Context, where string, args ...any) ([]Table, error) {
 	var tables []Table
-	err := s.query(ctx, func(rows *sql.Rows) error {
+	err := s.query(promptly(ctx), func(rows *sql.Rows) error {
 		var t Table
 		var state, progress []byte
-		if err := rows.Scan(&t.Name.Schema, &t.Name.Name, &t.Source, &t.Stamp.Incarnation, &t.Stamp.Commits, &t.version, &state, &progress, &t.present); err != nil {
+		if err := rows.Scan(&t.Name.Schema, &t.Name.Name, &t.Source, &t.Stamp.Incarnation, &t.Stamp.Commits, &t.version, &state, &progress, &t.present, &t.succeeds); err != nil {
 			return err
 		}
 		if err := errors.Join(json.Unmarshal(state, &t.State), json.Unmarshal(progress, &t.Progress)); err != nil {
@@ -102,8 +157,7 @@ func (s *session) load(ctx context.Context, where string, args ...any) ([]Table,
 		t.Stamp.Epoch = len(t.State.Epochs)
 		tables = append(tables, t)
 		return nil
-	}, `SELECT schema_name, table_name, source, incarnation, fence, version, state, progress, `+s.exists("t.schema_name", "t.table_name")+`
-		FROM `+s.own("tables")+` t WHERE `+where+` ORDER BY id`, args...)
+	}, render("load", struct{ Catalog, Tables, Where string }{s.catalog, s.own("tables"), where}), args...)
 	if err != nil {
 		return nil, err
 	}
@@ -118,72 +172,3 @@ func (s *session) load(ctx context.Context, where string, args ...any) ([]Table,
 func damaged(name cdc.TableName, err error) error {
 	return cdc.Stop("the state of %q in %s.tables is damaged; restore that row: %w", name, cdc.Prefix, err)
 }
-
-func (s *session) loadOne(ctx context.Context, name cdc.TableName) (Table, bool, error) {
-	delete(s.owner.cache, tableID(name))
-	tables, err := s.load(ctx, "id = ?", tableID(name))
-	if err != nil || len(tables) == 0 {
-		return Table{}, false, err
-	}
-	return tables[0], true, nil
-}
-
-// exists returns the condition that a table or view is in the catalog.
-func (s *session) exists(schema, table string) string {
-	return `EXISTS (FROM system.information_schema.tables i WHERE i.table_catalog = ` + literal(s.catalog) +
-		` AND lower(i.table_schema) = lower(` + schema + `) AND lower(i.table_name) = lower(` + table + `))`
-}
-
-// claim returns a source's table, registering it if it is new or was dropped.
-func (s *session) claim(ctx context.Context, source string, name cdc.TableName) (Table, error) {
-	if isReserved(name.Schema) || isReserved(name.Name) || strings.ContainsRune(name.String(), 0) {
-		return Table{}, cdc.Stop("%q resolves to %q, a name that Pintail cannot use; give it another `table` in the config", source, name)
-	}
-	return s.enroll(ctx, source, name)
-}
-
-// enroll is claim for any name.
-func (s *session) enroll(ctx context.Context, source string, name cdc.TableName) (Table, error) {
-	t, found, err := s.loadOne(ctx, name)
-	switch {
-	case err != nil:
-		return Table{}, err
-	case found && !t.dropped() && t.Source != source:
-		return Table{}, cdc.Stop("%q and %q both resolve to the table %q; give one of them another `table` in the config", t.Source, source, name)
-	case found && !t.dropped():
-		return t, nil
-	}
-	err = s.transact(ctx, func() error {
-		if err := s.fenceAll(ctx); err != nil {
-			return err
-		}
-		return s.register(ctx, source, name, t)
-	})
-	if err != nil {
-		return Table{}, err
-	}
-	return s.enroll(ctx, source, name)
-}
-
-// register replaces previous, the record of a dropped table or none, with that of a new one.
-func (s *session) register(ctx context.Context, source string, name cdc.TableName, previous Table) error {
-	if previous.dropped() {
-		err := s.execAll(ctx, []string{
-			"DELETE FROM " + s.own("tables") + " WHERE version = " + literal(previous.version),
-			"DROP TABLE IF EXISTS " + s.path(tombstonesOf(name)),
-			"DROP TABLE IF EXISTS " + s.path(endsOf(name)),
-		})
-		if err != nil {
-			return err
-		}
-	}
-	added, err := s.change(ctx, "INSERT INTO "+s.own("tables")+` (id, schema_name, table_name, source, incarnation, fence, version, state, progress, health)
-		SELECT $1, $2, $3, $4, $5, 0, $6, '{}', '{}', $7 WHERE NOT EXISTS (FROM `+s.own("tables")+" WHERE id = $1)",
-		tableID(name), name.Schema, name.Name, source, rand.Text(), rand.Text(), string(cdc.OK))
-	if err == nil && added == 0 {
-		return errOutdated
-	}
-	return err
-}
-
-func isReserved(name string) bool { return strings.HasPrefix(strings.ToLower(name), cdc.Prefix) }

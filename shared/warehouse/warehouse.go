@@ -2,15 +2,11 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"pintail/shared/cdc"
 )
 
 // Options say where a warehouse is and how to use it. Only Target is required.
@@ -25,8 +21,14 @@ type Options struct {
 	WorkDir     string
 	MemoryLimit int64 // bytes
 	Threads     int
-	// Timeout bounds each statement, besides the context. The default is 15 minutes.
+	// Timeout bounds each statement. The default is 15 minutes. On MotherDuck, where a statement can hang, it also gets
+	// only half of the time that its context has left, so that there is time to connect and try again.
 	Timeout time.Duration
+	// PromptTimeout bounds connecting, and the statements that do no real work, such as BEGIN. Those come first, so a
+	// connection that died while Lambda was frozen costs only this. The default is 20 seconds for MotherDuck, and Timeout for a file.
+	PromptTimeout time.Duration
+	// Patience is how long an operation waits for other writers. The default is 2 minutes.
+	Patience time.Duration
 	// Intercept, if set, is called in place of every statement sent to the warehouse, and sends it
 	// by calling run. An error of its own counts as a broken connection.
 	Intercept func(statement string, run func() error) error
@@ -53,8 +55,9 @@ type Warehouse struct {
 
 // New returns a warehouse, without connecting to it.
 func New(options Options) *Warehouse {
-	if options.Timeout == 0 {
-		options.Timeout = 15 * time.Minute
+	options.Timeout, options.Patience = cmp.Or(options.Timeout, 15*time.Minute), cmp.Or(options.Patience, 2*time.Minute)
+	if options.PromptTimeout == 0 && IsMotherDuck(options.Target) {
+		options.PromptTimeout = 20 * time.Second
 	}
 	if options.Staging == "" {
 		options.Staging = StageTemp
@@ -86,83 +89,4 @@ func (w *Warehouse) disconnect() error {
 		return nil
 	}
 	return s.close()
-}
-
-// reconnects is how often one operation reopens a broken connection. A longer outage is
-// for the caller to wait out, which on Lambda costs nothing.
-const reconnects = 3
-
-// do runs attempt, with Pintail's schema in place, until it succeeds or fails for good.
-// attempt must be safe to repeat, even after a commit whose reply was lost.
-func (w *Warehouse) do(ctx context.Context, attempt func(*session) error) error {
-	return w.retry(ctx, func(s *session) error {
-		if err := s.prepare(ctx); err != nil {
-			return err
-		}
-		return attempt(s)
-	})
-}
-
-func (w *Warehouse) retry(ctx context.Context, attempt func(*session) error) error {
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for the warehouse: %w", ctx.Err())
-	}
-	w.statements, w.conflicts = 0, 0
-	for failures := map[failure]int{}; ; {
-		err := w.connect(ctx)
-		if err == nil {
-			err = attempt(w.session)
-		}
-		if mentions(err, outOfMemory...) && w.raiseFileLimit() {
-			continue
-		}
-		kind := classify(err)
-		failures[kind]++
-		var pause time.Duration
-		switch kind {
-		case succeeded, final:
-			return err
-		case outdated:
-		case conflict:
-			w.conflicts++
-			pause = w.conflictPause()
-		case missing:
-			if failures[missing] > 2 {
-				return cdc.Stop("%w. If one of Pintail's tables was changed by hand, undo that, or drop the table and load it again", err)
-			}
-			clear(w.cache)
-			w.session.prepared = false
-		case refused:
-			_ = w.disconnect()
-			if w.refreshToken = true; failures[refused] > 1 {
-				return cdc.Stop("MotherDuck refused the token; replace it with a current read/write token: %w", err)
-			}
-		case broken:
-			_ = w.disconnect()
-			if failures[broken] > reconnects {
-				return err
-			}
-			pause = time.Duration(failures[broken]-1) * 100 * time.Millisecond
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
-		}
-	}
-}
-
-// conflictPause is random, and about as long as the holder's transaction takes. It shrinks as
-// a writer keeps losing, so that the longest waiter is the likeliest to go next.
-func (w *Warehouse) conflictPause() time.Duration {
-	hold := 50 * time.Millisecond
-	if w.session != nil && w.session.lastHold > 0 {
-		hold = w.session.lastHold
-	}
-	return time.Millisecond + rand.N(4*hold/time.Duration(min(w.conflicts, 8))+1)
 }

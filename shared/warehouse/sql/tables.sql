@@ -1,0 +1,27 @@
+{{/*
+A table succeeds others while it has no progress and its source has other records.
+The catalog is read once and joined by hash; a subquery for each record would cost the square of their number.
+*/}}
+{{define "load"}}
+SELECT t.schema_name, t.table_name, t.source, t.incarnation, t.fence, t.version, t.state, t.progress,
+	(lower(t.schema_name), lower(t.table_name)) IN (
+		SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables() WHERE database_name = {{literal .Catalog}}),
+	t.progress = '{}' AND t.source IN (SELECT source FROM {{.Tables}} GROUP BY source HAVING count(*) > 1)
+FROM {{.Tables}} t WHERE {{.Where}} ORDER BY t.id
+{{end}}
+
+{{define "register"}}
+INSERT INTO {{.}} (id, schema_name, table_name, source, incarnation, fence, version, state, progress, health)
+SELECT ID, "Schema", Name, Source, Incarnation, 0, Version, '{}', '{}', 'ok'
+FROM (SELECT unnest(from_json($1, '[{"ID": "VARCHAR", "Schema": "VARCHAR", "Name": "VARCHAR", "Source": "VARCHAR", "Incarnation": "VARCHAR", "Version": "VARCHAR"}]'), max_depth := 2))
+WHERE ID NOT IN (SELECT id FROM {{.}})
+{{end}}
+
+{{/* Returns a place in the list, the place of a field in Size, and its count. */}}
+{{define "count"}}
+SELECT s.n - 1, 2, count(*) FROM {{.DeadLetters}} d JOIN unnest(from_json($1, '["VARCHAR"]')) WITH ORDINALITY s(source, n) USING (source) GROUP BY s.n
+{{- range .Tables}}
+UNION ALL SELECT {{.At}}, 0, count(*) FROM {{.Rows}}
+UNION ALL SELECT {{.At}}, 1, count(*) FROM {{.Tombstones}}
+{{- end}}
+{{end}}

@@ -1,0 +1,108 @@
+{{/*
+The fence updates each table's record, which conflicts with any other writer that does. Without it, two writers could
+both insert a new key. It must stay a plain UPDATE that always changes a scalar column: with RETURNING, or a value left
+as it was, DuckDB sees no conflict.
+
+A lower count than the writer knows means a restored warehouse. Only Kafka's writers, whose assumptions cover each
+other, may go on from a higher one. Those compare points in cdc.Point's text form.
+*/}}
+{{define "fence"}}
+UPDATE {{.Tables}} t SET fence = t.fence + 1
+{{- if .Moves}},
+	progress = json_merge_patch(t.progress, s.moved),
+	synced_at = coalesce(s.synced_at, t.synced_at),
+	changed_at = greatest(t.changed_at, s.changed_at)
+{{- end}}
+{{- if .Verifies}},
+	verified_at = coalesce(s.verified_at, t.verified_at)
+{{- end}}
+{{- if .Restates}},
+	version = coalesce(s.next.version, t.version),
+	state = coalesce(s.next.state, t.state),
+	health = coalesce(s.next.health, t.health),
+	reason = nullif(coalesce(s.next.reason, t.reason), '')
+{{- end}}
+FROM (SELECT unnest(from_json($1, '[{
+	"id": "VARCHAR", "version": "VARCHAR", "fence": "BIGINT", "moved": "VARCHAR",
+	"synced_at": "TIMESTAMPTZ", "changed_at": "TIMESTAMPTZ", "verified_at": "TIMESTAMPTZ",
+	"assumptions": [{"key": "VARCHAR", "seen": "VARCHAR", "ahead": "VARCHAR"}],
+	"next": {"version": "VARCHAR", "state": "VARCHAR", "health": "VARCHAR", "reason": "VARCHAR"}
+}]'), max_depth := 2)) s
+WHERE t.id = s.id AND t.version = s.version AND CASE WHEN s.assumptions IS NULL THEN t.fence = s.fence ELSE
+	t.fence >= s.fence AND list_bool_and(list_transform(
+		list_transform(s.assumptions, lambda a: {seen: a.seen, ahead: a.ahead, stored: json_extract_string(t.progress, a.key)}),
+		lambda p: p.stored IS NOT DISTINCT FROM p.seen OR coalesce(
+			p.stored[1:16] < p.ahead[1:16] AND p.stored[18:33] <= p.ahead[18:33] AND p.stored[35:] <= p.ahead[35:], false)))
+	END
+{{end}}
+
+{{/*
+One statement deletes the stored rows and appends their replacements. Each staged row is given twice: once with its
+key to match on, and once without, so that it matches nothing and is inserted. Updating scattered rows in place would
+be many times slower, and would make every checkpoint rewrite the table.
+
+Kept values must all be read before the first row is deleted, and only MATERIALIZED makes sure of that.
+*/}}
+{{define "replace rows"}}
+MERGE INTO {{.Table}} t USING (
+{{- if .Keeping}} WITH whole AS MATERIALIZED ({{end}}
+	SELECT {{range $i, $c := .Key}}{{quote $c.Name}} AS _skippr_match{{$i}}, {{end}}_skippr_order_hint, _skippr_meets_none, false AS _skippr_blank
+	FROM {{.Staged}}
+	UNION ALL BY NAME
+	{{template "new rows" .}}
+{{- if .Keeping}}) FROM whole{{end}}
+) s
+ON {{.Match}}
+{{- if .Guard}}
+WHEN MATCHED AND NOT coalesce(NOT s._skippr_meets_none AND {{.Guard}}, false) THEN ERROR {{literal .Outranked}}
+{{- end}}
+WHEN MATCHED THEN DELETE
+WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ({{list "" .Columns}}) VALUES ({{list "s." .Columns}})
+{{end}}
+
+{{/* For keys that are known to have no stored row. */}}
+{{define "append rows"}}
+INSERT INTO {{.Table}} ({{list "" .Columns}})
+{{template "new rows" .}}
+{{end}}
+
+{{/* A value that the source did not send is taken from the stored row here, and never leaves the warehouse. */}}
+{{define "new rows" -}}
+SELECT {{list "" .Columns}} FROM {{.Staged}} WHERE NOT _skippr_deleted
+{{- if .Keeping}} AND _skippr_kept IS NULL
+	UNION ALL BY NAME
+	SELECT {{range $i, $c := .Keeping}}{{if $i}}, {{end}}
+		{{- if $c.Flag}}CASE WHEN n._skippr_kept[{{$c.Flag}}] = '1' THEN o.{{quote $c.Name}} ELSE n.{{quote $c.Name}} END AS {{quote $c.Name}}
+		{{- else}}n.{{quote $c.Name}}{{end}}{{end}}
+	FROM {{.Table}} o JOIN (FROM {{.Staged}} WHERE _skippr_kept IS NOT NULL) n ON {{same "o" "n" .Key}}
+{{- end}}
+{{- end}}
+
+{{define "replace tombstones"}}
+MERGE INTO {{.Tombstones}} t USING (SELECT {{list "" .Columns}}, _skippr_deleted FROM {{.Staged}}) s
+ON {{same "t" "s" .Key}}
+{{- if .Guard}}
+WHEN MATCHED AND NOT coalesce({{.Guard}}, false) THEN ERROR {{literal .Outranked}}
+{{- end}}
+WHEN MATCHED AND NOT s._skippr_deleted THEN DELETE
+WHEN MATCHED THEN UPDATE SET {{range $i, $c := .Assigned}}{{if $i}}, {{end}}{{quote $c.Name}} = s.{{quote $c.Name}}{{end}}
+WHEN NOT MATCHED AND s._skippr_deleted THEN INSERT ({{list "" .Columns}}) VALUES ({{list "s." .Columns}})
+{{end}}
+
+{{/* Returns the place in the list of each table that has a tombstone for one of its staged keys. */}}
+{{define "find tombstones"}}
+{{- range $i, $t := .}}{{if $i}}
+UNION ALL {{end -}}
+SELECT {{$i}} WHERE EXISTS (FROM {{$t.Tombstones}} t JOIN {{$t.Staged}} s ON {{same "t" "s" $t.Key}})
+{{- end}}
+{{end}}
+
+{{/* Returns each row's token, whether it is a tombstone, whether its key has moved, its value tokens, its key and its cells. */}}
+{{define "read stored"}}
+SELECT t._skippr_order_token, false, s._skippr_moved, {{.Supplied}}, {{.KeyText}}
+	{{- range .Cells}}, {{if .Label}}{{.Text}}{{else}}CASE WHEN s._skippr_moved THEN {{.Text}} END{{end}}{{end}}
+FROM {{.Table}} t JOIN {{.Wanted}} s ON {{same "t" "s" .Key}}
+UNION ALL SELECT t._skippr_order_token, true, false, NULL, {{.KeyText}}
+	{{- range .Cells}}, {{if .Label}}{{.Text}}{{else}}NULL{{end}}{{end}}
+FROM {{.Tombstones}} t JOIN {{.Wanted}} s ON {{same "t" "s" .Key}}
+{{end}}
