@@ -47,3 +47,15 @@ func TestMotherDucksErrorsAreClassified(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureToConnectIsNotTakenForAMissingTable(t *testing.T) {
+	w := New(Options{Target: "md:analytics"})
+	cause := redacted(&duckdb.Error{Type: duckdb.ErrorTypeCatalog, Msg: "Catalog Error: no such function"}, "")
+	err := w.options.explainOpen(cause)
+	if classify(err) != broken || !strings.Contains(err.Error(), "connecting to MotherDuck: Catalog Error") {
+		t.Errorf("got %v, of kind %d", err, classify(err))
+	}
+	if pause, _ := w.recover(cause, &setbacks{counts: map[failure]int{}}); pause == giveUp { // with no session
+		t.Error("the first failure was not tried again")
+	}
+}

@@ -19,18 +19,15 @@ import (
 
 func TestASteadyBatchIsFiveStatements(t *testing.T) {
 	eachStaging(t, func(t *testing.T, w *world) {
-		var sent []string
-		record := func(statement string, run func() error) error {
-			sent = append(sent, strings.Fields(statement)[0])
-			return run()
-		}
+		var sent recorder
+		record := sent.intercept
 		writers := []*warehouse.Warehouse{w.another(record), w.another(record)}
 		for round := range 6 { // the partition passes between two writers
 			sent = nil
 			lsn := uint64(10 * (round + 1))
 			batch := w.with(pg(cdc.Update, lsn, round%3, "v", "a"), pg(cdc.Delete, lsn+2, (round+1)%3))
 			result := must(writers[round%2].Apply(t.Context(), batch))(t)
-			if got := strings.Join(sent, " "); round >= 2 && (got != "BEGIN UPDATE MERGE MERGE COMMIT" || result.Statements != 5) {
+			if got := sent.verbs(); round >= 2 && (got != "BEGIN UPDATE MERGE MERGE COMMIT" || result.Statements != 5) {
 				t.Errorf("round %d sent %s, and counted %d", round, got, result.Statements)
 			}
 		}

@@ -114,11 +114,12 @@ func (m *model) check(w *world, pruned bool) {
 		deleted = append(deleted, strconv.Itoa(id))
 	}
 	const columns = "id, v, big, to_json(t)->>'note'"
-	w.expect("SELECT "+columns+" FROM shop.orders t", rows...)
-	w.expect(fmt.Sprintf("SELECT %s, (epoch(_skippr_valid_from) - %d)::INTEGER, (epoch(_skippr_valid_to) - %[2]d)::INTEGER FROM shop.orders_history t", columns, start.Unix()), history...)
+	name, tombstones := w.batch.Table.Name, "SELECT id FROM shop._skippr_tombstones_"+w.batch.Table.Name
+	w.expect("SELECT "+columns+" FROM shop."+name+" t", rows...)
+	w.expect(fmt.Sprintf("SELECT %s, (epoch(_skippr_valid_from) - %d)::INTEGER, (epoch(_skippr_valid_to) - %[2]d)::INTEGER FROM shop.%s_history t", columns, start.Unix(), name), history...)
 	w.expect("FROM _skippr.dead_letters")
 	if pruned {
-		w.expect(tombstones + " WHERE id IN (SELECT id FROM shop.orders)")
+		w.expect(tombstones + " WHERE id IN (SELECT id FROM shop." + name + ")")
 	} else {
 		w.expect(tombstones, deleted...)
 	}

@@ -49,6 +49,16 @@ func scramble(random *rand.Rand, w *world, records []cdc.Change) []cdc.Batch {
 	return batches
 }
 
+// renumber shuffles records, and gives them their partitions' offsets in the new order.
+func (w *world) renumber(random *rand.Rand, records []cdc.Change) []cdc.Change {
+	random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+	clear(w.offsets)
+	for i, record := range records {
+		records[i] = w.in(record.Record.Partition, record)
+	}
+	return records
+}
+
 // Writers take turns, so each finds that the others have outdated what it cached.
 func TestAnyDeliveryToWarmWritersEqualsTheModel(t *testing.T) {
 	eachSeed(t, 4, func(w *world, random *rand.Rand, m *model) {
@@ -66,12 +76,7 @@ func TestAnyDeliveryToWarmWritersEqualsTheModel(t *testing.T) {
 // No offset repeats, so nothing warns the writer, and the guards in SQL must catch every old change.
 func TestAnyDeliveryAtNewOffsetsEqualsTheModel(t *testing.T) {
 	eachSeed(t, 4, func(w *world, random *rand.Rand, m *model) {
-		records := m.publish(random, w)
-		random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
-		clear(w.offsets)
-		for i, record := range records {
-			records[i] = w.in(record.Record.Partition, record)
-		}
+		records := w.renumber(random, m.publish(random, w))
 		for _, batch := range cut(random, w, records) {
 			must(w.Apply(w.t.Context(), batch))(w.t)
 		}

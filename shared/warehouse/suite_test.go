@@ -56,10 +56,17 @@ func (w *world) another(intercept func(string, func() error) error) *warehouse.W
 	return warehousetest.Open(w.t, options)
 }
 
+// sibling returns a world for another topic and table of the same warehouse.
+func (w *world) sibling(name string) *world {
+	other := &world{Warehouse: w.Warehouse, t: w.t, options: w.options, batch: w.batch, offsets: map[int32]int64{}}
+	other.batch.Source, other.batch.Table.Name = "shop.public."+name, name
+	return other
+}
+
 // in gives a change the next offset of a partition, and a later record time than any before.
 func (w *world) in(partition int32, c cdc.Change) cdc.Change {
 	w.records++
-	c.Record = &cdc.Record{Source: topic, Partition: partition, Offset: w.offsets[partition], Time: start.Add(time.Duration(w.records) * time.Second)}
+	c.Record = &cdc.Record{Source: w.batch.Source, Partition: partition, Offset: w.offsets[partition], Time: start.Add(time.Duration(w.records) * time.Second)}
 	w.offsets[partition]++
 	return c
 }
