@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+
 	"pintail/internal/stack"
 	"pintail/internal/warehousetest"
 	"pintail/shared/cdc"
@@ -157,24 +160,92 @@ func TestMissingTableNamesTheRemedy(t *testing.T) {
 	}
 }
 
-// losesFirstReply delivers every request, but drops the connection in place of the first reply.
-type losesFirstReply struct{ requests int }
+// lossy delivers every request, but drops the connection in place of the next few replies.
+type lossy struct{ losses, requests int }
 
-func (c *losesFirstReply) Do(request *http.Request) (*http.Response, error) {
+func (c *lossy) Do(request *http.Request) (*http.Response, error) {
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	if c.requests++; err == nil && c.requests == 1 {
+	if c.requests++; err == nil && c.losses > 0 {
+		c.losses--
 		return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
 	}
 	return response, err
 }
 
-func TestSwapWhoseReplyIsLostStillSucceeds(t *testing.T) {
-	config, client := emulator(t).Config, &losesFirstReply{}
+// lossyStore returns a store whose SDK sends each request at most twice.
+func lossyStore(t *testing.T) (checkpoint.Store, *lossy) {
+	config, client := emulator(t).Config, &lossy{}
 	config.HTTPClient = client
-	store := checkpoint.NewDynamoDB(config, table, t.TempDir())
+	config.Retryer = func() aws.Retryer {
+		return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxAttempts, o.MaxBackoff = 2, time.Millisecond })
+	}
+	return checkpoint.NewDynamoDB(config, table, t.TempDir()), client
+}
+
+func TestSwapWhoseReplyIsLostStillSucceeds(t *testing.T) {
+	store, client := lossyStore(t)
+	client.losses = 1
 	expectSwap(t, store, "k", 0, "once", true)
 	if client.requests != 2 {
 		t.Errorf("%d requests were sent", client.requests)
 	}
 	expectRecord(t, store, "k", "once", 1)
+}
+
+func TestLeaseKnowsItsOwnWriteFromARivals(t *testing.T) {
+	for name, c := range map[string]struct {
+		losses       int
+		fails, rival bool
+	}{
+		"the first reply is lost":      {losses: 1},
+		"the retry's is too":           {losses: 2},
+		"so are those to reading back": {losses: 4, fails: true},
+		"and a rival then takes over":  {losses: 4, fails: true, rival: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store, client := lossyStore(t)
+			lease, err := checkpoint.Acquire[int](t.Context(), store, "k", time.Hour)
+			must(t, err)
+			lease.State, client.losses = 1, c.losses
+			if err := lease.Save(t.Context()); (err != nil) != c.fails || errors.Is(err, checkpoint.ErrLost) {
+				t.Fatalf("the save gave %v", err)
+			}
+			want, wantErr := checkpoint.Leased[int]{State: 2}, error(nil)
+			if c.rival {
+				rival, err := checkpoint.Seize[int](t.Context(), store, "k", time.Hour)
+				must(t, err)
+				must(t, rival.Release(t.Context()))
+				want.State, wantErr = 1, checkpoint.ErrLost
+			}
+			lease.State = 2
+			if err := lease.Release(t.Context()); !errors.Is(err, wantErr) {
+				t.Errorf("the release gave %v", err)
+			}
+			record, err := checkpoint.Peek[int](t.Context(), store, "k")
+			if must(t, err); record != want {
+				t.Errorf("the record is %+v", record)
+			}
+		})
+	}
+}
+
+func TestKeepAliveStoresNothingUnsaved(t *testing.T) {
+	eachStore(t, func(t *testing.T, a, b checkpoint.Store) {
+		lease, err := checkpoint.Acquire[int](t.Context(), a, "k", time.Millisecond)
+		must(t, err)
+		lease.State = 1
+		lapsed, stop := time.Now().Add(time.Millisecond), lease.KeepAlive(t.Context())
+		stack.Eventually(t, "a renewal", func() error {
+			record, err := checkpoint.Peek[int](t.Context(), b, "k")
+			if must(t, err); record.State != 0 {
+				t.Fatal("the unsaved state was stored")
+			}
+			if !record.Expires.After(lapsed) {
+				return errors.New("there has been none")
+			}
+			return nil
+		})
+		stop()
+		must(t, lease.Release(t.Context()))
+	})
 }

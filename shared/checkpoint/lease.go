@@ -1,9 +1,13 @@
 package checkpoint
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"pintail/shared/cdc"
@@ -29,10 +33,15 @@ type Leased[T any] struct {
 type Lease[T any] struct {
 	State T // what Save and Release store
 
-	store    Store
-	key      string
-	term     time.Duration
+	store Store
+	key   string
+	term  time.Duration
+
+	mu       sync.Mutex // shared with KeepAlive
 	revision int64
+	saved    json.RawMessage // State, as of the last Save
+	// unanswered are the writes at this revision not known to have succeeded. One of them may have been stored, or may yet be.
+	unanswered [][]byte
 }
 
 // Peek reads a leased record without taking it. An absent one is the zero value.
@@ -76,25 +85,76 @@ func Seize[T any](ctx context.Context, store Store, key string, term time.Durati
 }
 
 // Save stores State and extends the lease by its term, or returns ErrLost.
-func (l *Lease[T]) Save(ctx context.Context) error { return l.write(ctx, time.Now().Add(l.term)) }
+func (l *Lease[T]) Save(ctx context.Context) error { return l.save(ctx, time.Now().Add(l.term)) }
 
 // Release stores State and frees the lease, or returns ErrLost.
-func (l *Lease[T]) Release(ctx context.Context) error { return l.write(ctx, time.Time{}) }
+func (l *Lease[T]) Release(ctx context.Context) error { return l.save(ctx, time.Time{}) }
 
+// shortestRenewal keeps a tiny term from flooding the store.
+const shortestRenewal = 250 * time.Millisecond
+
+// KeepAlive extends the lease in the background until stop is called, which must be before Release.
+// It stores again what Save last did, so State may run ahead meanwhile. A failure is left for the next Save to meet.
+func (l *Lease[T]) KeepAlive(ctx context.Context) (stop func()) {
+	stopped := make(chan struct{})
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for err := error(nil); !errors.Is(err, ErrLost); {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(max(l.term/4, shortestRenewal)):
+			}
+			l.mu.Lock()
+			err = l.write(ctx, time.Now().Add(l.term))
+			l.mu.Unlock()
+		}
+	})
+	return func() {
+		close(stopped)
+		renewing.Wait()
+	}
+}
+
+func (l *Lease[T]) save(ctx context.Context, expires time.Time) error {
+	state, err := json.Marshal(l.State)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.saved = state
+	return l.write(ctx, expires)
+}
+
+// write reads the record back when a swap does not succeed. If a write was stored and its reply lost, the revision
+// has moved just as if a rival had taken the lease, and only the data can tell the two apart.
 func (l *Lease[T]) write(ctx context.Context, expires time.Time) error {
-	data, err := json.Marshal(Leased[T]{State: l.State, Expires: expires.UTC()})
+	data, err := json.Marshal(Leased[json.RawMessage]{State: l.saved, Expires: expires.UTC()})
 	if err != nil {
 		return err
 	}
-	swapped, err := l.store.SwapCheckpoint(ctx, l.key, l.revision, data)
-	if err != nil {
-		return err
+	for {
+		stored := data
+		if swapped, failed := l.store.SwapCheckpoint(ctx, l.key, l.revision, data); failed != nil || !swapped {
+			l.unanswered = append(l.unanswered, data)
+			if stored, err = l.ownWrite(ctx); err != nil {
+				return cmp.Or(failed, err)
+			}
+		}
+		if l.revision, l.unanswered = l.revision+1, nil; bytes.Equal(stored, data) {
+			return nil
+		}
 	}
-	if !swapped {
-		return ErrLost
+}
+
+// ownWrite returns the record if it is one of the unanswered writes, and otherwise ErrLost.
+func (l *Lease[T]) ownWrite(ctx context.Context) ([]byte, error) {
+	stored, revision, err := l.store.LoadCheckpoint(ctx, l.key)
+	if err == nil && (revision != l.revision+1 || !slices.ContainsFunc(l.unanswered, func(data []byte) bool { return bytes.Equal(data, stored) })) {
+		err = ErrLost
 	}
-	l.revision++
-	return nil
+	return stored, err
 }
 
 func load[T any](ctx context.Context, store Store, key string) (record Leased[T], revision int64, err error) {
