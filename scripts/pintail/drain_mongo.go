@@ -32,6 +32,7 @@ func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 		}
 		defer func() { _ = drainer.Close() }() // every checkpoint is saved by then
 		outcomes, err := drainer.Drain(ctx)
+		errs := []error{err}
 		var done summary
 		var collections []string
 		for _, outcome := range outcomes {
@@ -40,16 +41,16 @@ func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 				c.note("warning: %s", outcome.Warning)
 			}
 			if outcome.Standing == mongo.Busy {
-				err = errors.Join(err, fmt.Errorf("another run took over %q before it caught up; let that one finish, or run this again", outcome.Source))
+				errs = append(errs, fmt.Errorf("another run took over %q before it caught up; let that one finish, or run this again", outcome.Source))
 			}
 			if !outcome.Position.IsZero() {
-				done.add(outcome.Result)
+				done.Tables = append(done.Tables, outcome.Result)
 			}
 		}
 		if outcomes != nil {
 			warnOfUnused(ctx, c, o, collections)
 		}
-		return printLoaded(c, done, d.JSON, err)
+		return printLoaded(c, done, d.JSON, errors.Join(errs...))
 	})
 }
 

@@ -81,6 +81,30 @@ func editRoster(ctx context.Context, store checkpoint.Store, glob string, edit f
 	return r, err
 }
 
+// forgetDropped takes the collections whose drop is now mirrored off their rosters, in one write for each glob.
+func (d *Drainer) forgetDropped(ctx context.Context, runs []*run) {
+	dropped := map[string][]*run{}
+	for _, r := range runs {
+		if r.outcome.Standing == CaughtUp && r.state.UUID == "" {
+			for _, glob := range r.target.globs {
+				dropped[glob] = append(dropped[glob], r)
+			}
+		}
+	}
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	for glob, runs := range dropped {
+		_, err := editRoster(ctx, d.options.Store, glob, func(members roster, _ bool) {
+			for _, r := range runs {
+				delete(members, r.target.name)
+			}
+		})
+		for _, r := range runs {
+			r.conclude(err)
+		}
+	}
+}
+
 // target is a collection to drain, or a name that cannot be.
 type target struct {
 	name    string

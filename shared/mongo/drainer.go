@@ -80,8 +80,6 @@ const (
 	turnsAtOnce = 3
 	// batchBytes is where a batch stops asking for more.
 	batchBytes = 12 << 20
-	// checkInterval is how often a run with nothing to write wakes the warehouse to check a table.
-	checkInterval = time.Hour
 )
 
 // Drainer drains collections of one deployment into one warehouse. It is worth keeping between runs, for its connections.
@@ -92,6 +90,7 @@ type Drainer struct {
 	turns *semaphore.Weighted
 	// readAhead is held for the one snapshot chunk that may wait in memory.
 	readAhead *semaphore.Weighted
+	linger    time.Duration
 	reporting sync.Mutex
 }
 
@@ -107,7 +106,10 @@ func New(o Options) (*Drainer, error) {
 		return nil, err
 	}
 	o.BatchSize, o.Lease = cmp.Or(max(o.BatchSize, 0), 5000), cmp.Or(o.Lease, 2*time.Minute)
-	return &Drainer{options: o, server: server, turns: semaphore.NewWeighted(turnsAtOnce), readAhead: semaphore.NewWeighted(1)}, nil
+	return &Drainer{
+		options: o, server: server, linger: defaultLinger,
+		turns: semaphore.NewWeighted(turnsAtOnce), readAhead: semaphore.NewWeighted(1),
+	}, nil
 }
 
 // Close disconnects from MongoDB. The warehouse stays open.
@@ -128,18 +130,32 @@ func (d *Drainer) Drain(ctx context.Context) ([]Outcome, error) {
 	if err := d.reach(reading); err != nil {
 		return nil, err
 	}
-	targets := d.discover(reading, true)
+	targets, w := d.discover(reading, true), newWriter(d.options.Warehouse, d.linger)
 	outcomes, errs := make([]Outcome, len(targets)), make([]error, len(targets))
-	var running sync.WaitGroup
-	// Runs too short to reach every collection must not always miss the same ones.
-	for _, i := range rand.Perm(len(targets)) {
-		running.Go(func() {
-			outcomes[i] = d.drain(ctx, reading, targets[i])
-			errs[i] = outcomes[i].Err
-		})
+	var runs []*run
+	for i, t := range targets {
+		if r := d.enter(ctx, t, w, &outcomes[i]); r != nil {
+			runs = append(runs, r)
+		}
 	}
-	running.Wait()
+	// Runs too short to reach every collection must not always miss the same ones.
+	for _, i := range rand.Perm(len(runs)) {
+		go func() {
+			runs[i].drain(ctx, reading)
+			w.ended <- runs[i]
+		}()
+	}
+	w.serve(ctx, reading, runs)
+	d.forgetDropped(ctx, runs)
+	for i, outcome := range outcomes {
+		errs[i] = outcome.Err
+	}
 	return outcomes, errors.Join(errs...)
+}
+
+// afterwards returns a context for what must be stored even if ctx has ended.
+func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }
 
 // reach makes what is wrong with the whole deployment one error, rather than one for each collection.
@@ -171,20 +187,23 @@ func withMargin(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-func (d *Drainer) drain(ctx, reading context.Context, t *target) Outcome {
-	outcome := Outcome{Result: cdc.Result{Source: t.name}, Standing: Failed, Err: t.err}
+// enter returns the run that will fill in a target's outcome. If there can be none, the outcome says why.
+func (d *Drainer) enter(ctx context.Context, t *target, w *writer, outcome *Outcome) *run {
+	*outcome = Outcome{Result: cdc.Result{Source: t.name}, Standing: Failed, Err: t.err}
 	if t.skipped != nil {
 		outcome.Standing, outcome.Warning = Skipped, t.skipped.Error()
 	}
 	if t.err != nil || t.skipped != nil {
-		return outcome
+		return nil
 	}
 	r, err := d.newRun(t)
 	if err != nil {
 		outcome.Err = d.halt(ctx, t.name, err)
-		return outcome
+		return nil
 	}
-	return r.drain(ctx, reading)
+	outcome.Table, outcome.Standing = r.mapping.table.Table, Behind
+	r.writer, r.outcome = w, outcome
+	return r
 }
 
 // halt stores a stop with the collection's table, if it has one, and returns it.

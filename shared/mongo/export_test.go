@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -24,3 +25,22 @@ func AdvanceCheckpoint(ctx context.Context, store checkpoint.Store, collection s
 	}
 	return lease.Release(ctx)
 }
+
+// SetLinger sets how long a group of batches waits for a slow collection.
+func (d *Drainer) SetLinger(linger time.Duration) { d.linger = linger }
+
+// AgeCheck moves the time of a table's last check into the past.
+func AgeCheck(ctx context.Context, store checkpoint.Store, collection string, by time.Duration) error {
+	lease, err := checkpoint.Seize[state](ctx, store, stateKey(collection), 0)
+	if err != nil {
+		return err
+	}
+	lease.State.Checked = lease.State.Checked.Add(-by)
+	return lease.Release(ctx)
+}
+
+// GroupWeight and TurnsAtOnce bound what a run holds in memory.
+const (
+	GroupWeight = groupWeight
+	TurnsAtOnce = turnsAtOnce
+)

@@ -3,7 +3,6 @@ package mongo
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,43 +12,11 @@ import (
 	"pintail/shared/document"
 )
 
-var errEmptied = errors.New("the table was emptied")
-
 // The reasons for a restart that the stream itself shows.
 const (
 	reasonRenamed   = "another collection was renamed onto it"
 	reasonRecreated = "the collection was created again"
 )
-
-// checkTable compares the table with the checkpoint, once a run. A write checks the stamp by itself.
-func (r *run) checkTable(ctx context.Context, withStamp bool) error {
-	if r.checked {
-		return nil
-	}
-	size, err := r.options.Warehouse.Count(ctx, r.state.Table)
-	emptied := size.Rows == 0 && r.state.Rows > 0
-	if withStamp || emptied || err != nil {
-		table, exists, err := r.options.Warehouse.Table(ctx, r.state.Table)
-		if err != nil {
-			return err
-		}
-		if !exists || !table.Stamp.Covers(r.state.Stamp) {
-			return cdc.ErrTableReplaced
-		}
-		r.inspected = true
-		// A commit that missed its checkpoint may have deleted the last rows. Copying
-		// such a collection costs nothing, unless the table was never meant to have all of it.
-		emptied = emptied && (table.Stamp == r.state.Stamp || r.mapping.table.Mode != config.ModeStream)
-	}
-	if err != nil {
-		return err
-	}
-	if emptied {
-		return errEmptied
-	}
-	r.checked, r.state.Checked, r.state.Rows = true, time.Now().UTC(), size.Rows
-	return nil
-}
 
 // otherCollection deals with a name that, with the stream caught up, belongs to another collection than the checkpoint's.
 func (r *run) otherCollection() error {
@@ -122,7 +89,7 @@ func (r *run) start(ctx, reading context.Context) error {
 		return explain(r.target.name, err)
 	}
 	// A run that has lost its lease must not start an epoch.
-	if err := r.save(ctx); err != nil {
+	if err := r.lease.Save(ctx); err != nil {
 		return err
 	}
 	stamp, used, err := r.freshTable(ctx, at.Position)
@@ -148,12 +115,12 @@ func (r *run) start(ctx, reading context.Context) error {
 			Kind: cdc.Recopying, Position: cdc.Bound(stamp.Epoch, cdc.OplogPosition(at.Position)), Time: time.Now(),
 			Text: "the collection is being copied again, because " + reason,
 		}}
-		if err := r.write(ctx, doubt.Batch); err != nil {
+		if err := r.write(doubt, false); err != nil {
 			r.state.Restart = reason
 			return err
 		}
 	}
-	return r.save(ctx)
+	return r.lease.Save(ctx)
 }
 
 // freshTable makes sure of a table that whatever is read from now on outranks, and says whether it has been written to.

@@ -3,7 +3,7 @@ package mongo
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync/atomic"
 	"time"
 
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
@@ -22,11 +22,15 @@ type run struct {
 	source  source
 	mapping mapping
 	sealer  sealer
-	outcome Outcome
+	writer  *writer
+	outcome *Outcome
 
-	lease *checkpoint.Lease[state]
-	state *state // the lease's
-	saved time.Time
+	hasTurn bool
+	begun   atomic.Bool // it has had a turn
+
+	lease        *checkpoint.Lease[state]
+	state        *state // the lease's
+	stopRenewing func()
 
 	// seen and goal are the collection and the cluster time as of the last look. A zero goal asks for another.
 	seen description
@@ -36,7 +40,7 @@ type run struct {
 	advanced time.Time // when the stream last moved
 	ahead    *pendingChunk
 	checked  bool // the table, in this run
-	// inspected is set once this run has read the table's record, so that checking its findings costs nothing more.
+	// inspected is set once a check that was due has read the table's record. The run then has its findings checked too.
 	inspected bool
 	restarts  int
 }
@@ -47,47 +51,71 @@ func (d *Drainer) newRun(t *target) (*run, error) {
 		return nil, err
 	}
 	r := &run{Drainer: d, target: t, source: d.server.source(t.name), mapping: m}
-	r.outcome = Outcome{Result: cdc.Result{Source: t.name, Table: m.table.Table}, Standing: Behind}
 	if m.decoder.HidesID() {
 		r.sealer, err = newSealer(m.table)
 	}
 	return r, err
 }
 
-func (r *run) drain(ctx, reading context.Context) Outcome {
+func (r *run) drain(ctx, reading context.Context) {
 	err := r.takeTurns(ctx, reading)
 	r.closeStream(ctx)
 	r.dropChunk()
 	if err == nil && r.inspected && r.outcome.Standing == CaughtUp {
 		caughtUp := r.mapping.newBatch()
 		caughtUp.CaughtUp = true
-		err = r.write(ctx, caughtUp.Batch)
+		err = r.write(caughtUp, false)
 	}
 	if cdc.IsStop(err) && r.lease != nil && r.state.Token != nil {
 		// The next run that gets through must look at the table, to clear the stop.
 		r.state.Checked, err = time.Time{}, r.halt(ctx, r.target.name, err)
+	}
+	if r.lease != nil {
+		r.stopRenewing()
 	}
 	if r.lease != nil && !errors.Is(err, checkpoint.ErrLost) {
 		if released := r.finish(ctx); err == nil {
 			err = released
 		}
 	}
+	r.conclude(err)
+}
+
+func (r *run) conclude(err error) {
 	switch {
 	case errors.Is(err, checkpoint.ErrHeld), errors.Is(err, checkpoint.ErrLost):
 		r.outcome.Standing = Busy
 	case err != nil:
 		r.outcome.Standing, r.outcome.Err = Failed, err
 	}
-	return r.outcome
+}
+
+// takeTurn must precede the reading of documents. A run gives its turn up while it waits for the writer.
+func (r *run) takeTurn(reading context.Context) error {
+	if !r.hasTurn {
+		if err := r.turns.Acquire(reading, 1); err != nil {
+			return explain(r.target.name, err)
+		}
+		r.hasTurn = true
+		r.begun.Store(true)
+	}
+	return nil
+}
+
+func (r *run) endTurn() {
+	if r.hasTurn {
+		r.hasTurn = false
+		r.turns.Release(1)
+	}
 }
 
 func (r *run) takeTurns(ctx, reading context.Context) error {
 	for failures := 0; r.outcome.Standing != CaughtUp; {
-		if r.turns.Acquire(reading, 1) != nil {
+		if r.takeTurn(reading) != nil {
 			return ctx.Err()
 		}
 		err := r.turn(ctx, reading)
-		r.turns.Release(1)
+		r.endTurn()
 
 		_, passing := errors.AsType[sourceError](err)
 		switch {
@@ -123,8 +151,6 @@ func (r *run) turn(ctx, reading context.Context) error {
 	case errors.Is(err, errEmptied), errors.Is(err, cdc.ErrTableReplaced):
 		r.state.Restart = err.Error()
 		return nil
-	case err == nil && time.Since(r.saved) > r.options.Lease/4:
-		return r.save(ctx)
 	default:
 		return err
 	}
@@ -139,7 +165,7 @@ func (r *run) prepare(ctx, reading context.Context) (err error) {
 		if r.lease, err = acquire(ctx, r.options.Store, stateKey(r.target.name), r.options.Lease); err != nil {
 			return err
 		}
-		r.state, r.saved = &r.lease.State, time.Now()
+		r.state, r.stopRenewing = &r.lease.State, r.lease.KeepAlive(ctx)
 	}
 	if r.goal.now.IsZero() {
 		if err := r.look(reading); err != nil {
@@ -167,12 +193,10 @@ func (r *run) advance(ctx, reading context.Context) error {
 		r.outcome.Standing = CaughtUp
 		return nil
 	}
-	if r.options.Attended || time.Since(r.state.Checked) > checkInterval {
-		if err := r.checkTable(ctx, true); err != nil {
-			return err
-		}
-	}
 	caughtUp, err := r.follow(ctx, reading)
+	if err == nil && r.checkIsDue() { // no batch has brought it about
+		err = r.write(r.mapping.newBatch(), true)
+	}
 	switch same := r.seen.is(r.state.UUID); {
 	case err != nil:
 		return err
@@ -186,55 +210,13 @@ func (r *run) advance(ctx, reading context.Context) error {
 	return nil
 }
 
-// apply commits a batch, and notes it in the state without saving that.
-func (r *run) apply(ctx context.Context, b *builder) error {
-	if b.records() == 0 {
-		r.outcome.Skipped += b.Skipped
-		return nil
-	}
-	if err := r.checkTable(ctx, false); err != nil {
-		return err
-	}
-	return r.write(ctx, b.Batch)
-}
-
-func (r *run) write(ctx context.Context, batch cdc.Batch) error {
-	batch.After = r.state.Stamp
-	result, err := r.options.Warehouse.Apply(ctx, batch)
-	if err != nil {
-		return writeError{fmt.Errorf("%q: %w", r.target.name, err)}
-	}
-	r.state.Stamp = result.Stamp
-	if r.state.Rows = max(r.state.Rows-int64(result.Deleted), int64(result.Upserted)); result.Truncates > 0 {
-		r.state.Rows = 0
-	}
-	r.outcome.Add(result)
-	if r.options.OnBatch != nil && (len(batch.Changes)+len(batch.DeadLetters) > 0 || batch.CaughtUp && len(result.Raised) > 0) {
-		r.report(func() { r.options.OnBatch(result) })
-	}
-	return nil
-}
-
-func (r *run) save(ctx context.Context) error {
-	r.saved = time.Now()
-	return r.lease.Save(ctx)
-}
-
 // finish saves the token, which moves on idle runs too, and frees the lease even if ctx has ended.
 func (r *run) finish(ctx context.Context) error {
 	r.outcome.Position = r.state.At.Time
 	if r.state.Snapshot != nil {
 		r.outcome.Snapshot = &r.state.Snapshot.SnapshotProgress
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	if err := r.lease.Release(ctx); err != nil || r.outcome.Standing != CaughtUp || r.state.UUID != "" {
-		return err
-	}
-	for _, glob := range r.target.globs {
-		if _, err := editRoster(ctx, r.options.Store, glob, func(members roster, _ bool) { delete(members, r.target.name) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.lease.Release(ctx)
 }

@@ -74,9 +74,12 @@ func (r *run) dropChunk() {
 }
 
 func (r *run) copyChunk(ctx, reading context.Context) error {
+	if err := r.takeTurn(reading); err != nil {
+		return err
+	}
 	c, err := r.nextChunk(reading)
 	if err == nil {
-		err = r.apply(ctx, c.builder)
+		err = r.apply(c.builder)
 	}
 	if err != nil {
 		r.dropChunk()
@@ -87,15 +90,15 @@ func (r *run) copyChunk(ctx, reading context.Context) error {
 		r.reportSnapshot()
 	}
 	if c.final {
-		if err := r.endSnapshot(ctx, reading); err != nil {
+		if err := r.endSnapshot(reading); err != nil {
 			return err
 		}
 	}
-	return r.save(ctx)
+	return r.lease.Save(ctx)
 }
 
 // endSnapshot removes the rows that the snapshot did not see. Its look also sets a new goal for the stream.
-func (r *run) endSnapshot(ctx, reading context.Context) error {
+func (r *run) endSnapshot(reading context.Context) error {
 	// A collection that was dropped meanwhile reads as finished. The stream says what becomes of its table.
 	if err := r.look(reading); err != nil || !r.seen.is(r.state.UUID) {
 		return err
@@ -103,11 +106,10 @@ func (r *run) endSnapshot(ctx, reading context.Context) error {
 	if s := r.state.Snapshot; s.Sweep {
 		sweep := r.mapping.newBatch()
 		sweep.truncate(s.From)
-		if err := r.apply(ctx, sweep); err != nil {
+		if err := r.apply(sweep); err != nil {
 			return err
 		}
-		r.checked = false // to count what is left
-		if err := r.checkTable(ctx, false); err != nil {
+		if err := r.write(r.mapping.newBatch(), true); err != nil { // to count what is left
 			return err
 		}
 	}

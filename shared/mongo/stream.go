@@ -195,12 +195,13 @@ func (r *run) take(e *events, event bson.Raw) error {
 // commit applies the events, and only then moves the checkpoint.
 func (r *run) commit(ctx, reading context.Context, e *events) error {
 	wrote := e.records()+len(e.lookups) > 0
-	if err := r.resolve(ctx, reading, e); err != nil {
+	if err := r.resolve(reading, e); err != nil {
 		return err
 	}
-	if err := r.apply(ctx, e.builder); err != nil {
+	if err := r.apply(e.builder); err != nil {
 		return err
 	}
+	e.builder, e.lookups = nil, nil // the turn may have ended, and with it the right to this memory
 	if !bytes.Equal(e.at.Position, r.state.At.Position) {
 		r.advanced = time.Now()
 	}
@@ -216,12 +217,12 @@ func (r *run) commit(ctx, reading context.Context, e *events) error {
 	case !wrote:
 		return nil
 	}
-	return r.save(ctx)
+	return r.lease.Save(ctx)
 }
 
 // resolve reads the documents that events lacked, and gives each its event's position, as updateLookup does.
 // They may be far larger than the events, so it commits as it goes.
-func (r *run) resolve(ctx, reading context.Context, e *events) error {
+func (r *run) resolve(reading context.Context, e *events) error {
 	var ids []bson.RawValue
 	waiting := map[string][]lookup{}
 	for _, l := range e.lookups {
@@ -234,7 +235,7 @@ func (r *run) resolve(ctx, reading context.Context, e *events) error {
 		identity := r.mapping.identity(doc.Lookup(document.ID))
 		for _, l := range waiting[identity] {
 			if e.add(cdc.Update, l.at, doc); e.bytes >= batchBytes {
-				if err := r.apply(ctx, e.builder); err != nil {
+				if err := r.apply(e.builder); err != nil {
 					return err
 				}
 				e.builder = r.mapping.newBatch()
