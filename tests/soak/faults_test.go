@@ -5,6 +5,7 @@ package soak_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,6 +34,10 @@ func (w *world) schedule(rounds int) (all []fault) {
 		faults := []fault{w.killWriters(), w.warehouseOutage(nextPath()), w.atStatement(statementFault{nextPath(), "COMMIT", killBefore})}
 		for _, verb := range verbs {
 			faults = append(faults, w.atStatement(statementFault{nextPath(), verb, notRun}), w.atStatement(statementFault{nextPath(), verb, replyLost}))
+		}
+		for _, f := range []statementFault{{Verb: "BEGIN", Effect: hangs}, {Verb: "UPDATE", Effect: hangs}, {Verb: "BEGIN", Effect: slow}, {Effect: staleCatalog}, {Effect: abandonedLock}} {
+			f.Path = nextPath()
+			faults = append(faults, w.atStatement(f))
 		}
 		for _, p := range paths { // between the warehouse's commit and the checkpoint
 			faults = append(faults, w.atStatement(statementFault{p, "COMMIT", killAfter}))
@@ -72,14 +77,17 @@ func (w *world) judged(kind string, strike func() (tookEffect bool)) fault {
 	}}
 }
 
+// newTableVerbs are sure to be sent only as a table is made and filled.
+var newTableVerbs = []string{"CREATE", "INSERT"}
+
 func (w *world) atStatement(f statementFault) fault {
-	if f.Verb == "CREATE" {
+	if slices.Contains(newTableVerbs, f.Verb) {
 		f.Path = mongoDrain // whose glob takes in a new collection
 	}
 	return fault{f.kind(), func() {
 		before, armed := w.ledger.faults.of(f.kind()), []statementFault{f}
 		if f.Verb == "ROLLBACK" {
-			armed = append(armed, statementFault{f.Path, "INSERT", replyLost})
+			armed = append(armed, statementFault{f.Path, "MERGE", replyLost})
 		}
 		must(w.t, w.writers.arm(armed...))
 		w.provoke(f)
@@ -98,7 +106,7 @@ func (w *world) atStatement(f statementFault) fault {
 // provoke brings about a statement that the steady load does not.
 func (w *world) provoke(f statementFault) {
 	switch {
-	case f.Verb == "CREATE":
+	case slices.Contains(newTableVerbs, f.Verb):
 		w.addCollection()
 	case f.Verb == "ALTER":
 		w.addColumn(f.Path)

@@ -3,6 +3,7 @@
 package soak_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -10,11 +11,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
+
+	"pintail/internal/warehousetest"
 )
 
 // verbs begin the statements that writers send. The soak fails if it sees another.
-var verbs = []string{"BEGIN", "UPDATE", "SELECT", "CREATE", "ALTER", "DELETE", "INSERT", "MERGE", "COMMIT", "ROLLBACK"}
+var verbs = []string{"BEGIN", "UPDATE", "SELECT", "CREATE", "ALTER", "INSERT", "MERGE", "COMMIT", "ROLLBACK"}
 
 // effect is what happens to a statement.
 type effect string
@@ -24,6 +29,13 @@ const (
 	replyLost  effect = "runs, and its reply is lost"
 	killBefore effect = "is not reached, for a SIGKILL"
 	killAfter  effect = "runs, and a SIGKILL follows"
+	// hangs outlasts promptTimeout. At BEGIN it is a connection that died while Lambda was frozen.
+	hangs effect = "hangs"
+	// slow delays each of the next slowStatements statements.
+	slow effect = "is slow"
+	// These two have no verb, and strike as an invocation begins.
+	staleCatalog  effect = "a stale catalog"
+	abandonedLock effect = "an abandoned lock"
 	// outage fails every statement, whatever its verb, until the faults are replaced.
 	outage effect = "outage"
 )
@@ -35,7 +47,16 @@ type statementFault struct {
 	Effect effect
 }
 
-func (f statementFault) kind() string { return "warehouse: " + f.Verb + " " + string(f.Effect) }
+func (f statementFault) kind() string {
+	return "warehouse: " + strings.TrimSpace(f.Verb+" "+string(f.Effect))
+}
+
+const (
+	promptTimeout  = 4 * time.Second
+	lockTime       = 3 * time.Second
+	latency        = 40 * time.Millisecond
+	slowStatements = 100
+)
 
 var errInjected = errors.New("injected connection reset")
 
@@ -44,6 +65,7 @@ type injector struct {
 	mu      sync.Mutex
 	pending []statementFault
 	seen    map[string]bool // verbs
+	delayed atomic.Int64    // how many more statements are slow
 }
 
 // ServeHTTP replaces the pending faults.
@@ -60,7 +82,10 @@ func (in *injector) ServeHTTP(response http.ResponseWriter, request *http.Reques
 }
 
 func (in *injector) intercept(p path, statement string, run func() error) error {
-	verb, _, _ := strings.Cut(strings.TrimSpace(statement), " ")
+	if in.delayed.Add(-1) >= 0 {
+		time.Sleep(latency)
+	}
+	verb := strings.Fields(statement)[0]
 	fault, struck := in.take(p, verb)
 	switch {
 	case !struck:
@@ -74,17 +99,46 @@ func (in *injector) intercept(p path, statement string, run func() error) error 
 		}
 	}
 	report{Path: p, Fired: &fault}.send()
-	if fault.Effect == killBefore || fault.Effect == killAfter {
+	switch fault.Effect {
+	case killBefore, killAfter:
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // a process may always signal itself
 		select {}
+	case hangs: // and then runs after all, when its writer has moved on
+		time.Sleep(promptTimeout + 2*time.Second)
+		return run()
+	case slow:
+		in.delayed.Store(slowStatements)
+		return run()
 	}
 	return errInjected
+}
+
+// beforeInvocation brings about a pending fault that has no verb.
+func (in *injector) beforeInvocation(ctx context.Context, w *writer) {
+	fault, struck := in.take(w.path, "")
+	var err error
+	switch {
+	case !struck || fault.Effect == outage:
+		return
+	case fault.Effect == staleCatalog:
+		err, w.loader = warehousetest.StaleCatalog(ctx, w.warehouse), nil // so that it reads its table's record again
+	default:
+		var release func() error
+		if release, err = warehousetest.AbandonLock(ctx, w.options); err == nil {
+			time.AfterFunc(lockTime, func() { _ = release() }) // if that fails, the writers' failures show it
+		}
+	}
+	if err != nil { // a writer held a table
+		in.putBack(fault)
+		return
+	}
+	report{Path: w.path, Fired: &fault}.send()
 }
 
 func (in *injector) take(p path, verb string) (statementFault, bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if !in.seen[verb] {
+	if verb != "" && !in.seen[verb] {
 		in.seen[verb] = true
 		report{Path: p, Verb: verb}.send()
 	}

@@ -4,8 +4,10 @@ package soak_test
 
 import (
 	"database/sql"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"pintail/internal/mongotest"
 	"pintail/internal/warehousetest"
@@ -29,6 +31,7 @@ func (w *world) expectMirror() {
 	}
 	warehousetest.Expect(w.t, mirror, "SELECT source, reason FROM _skippr.dead_letters")
 	warehousetest.Expect(w.t, mirror, "SELECT DISTINCT state FROM _skippr.health", "ok")
+	w.expectHistory(mirror)
 	kept, err := mirror.Tables(w.t.Context())
 	must(w.t, err)
 	if want := len(tables) + len(w.collections); len(kept) != want {
@@ -44,6 +47,15 @@ func (w *world) expectMirror() {
 		rows += size.Rows
 	}
 	w.t.Logf("compared %d rows in %d tables", rows, len(kept))
+}
+
+// expectHistory checks that the open versions are the table's rows, and that no change has made two versions.
+func (w *world) expectHistory(mirror *warehouse.Warehouse) {
+	table := prefix + "_public." + tables[withHistory]
+	rows := "SELECT COLUMNS(lambda c: c NOT LIKE '_skippr%') FROM "
+	open := rows + table + "_history WHERE _skippr_valid_to IS NULL"
+	warehousetest.Expect(w.t, mirror, fmt.Sprintf("SELECT id FROM ((%s EXCEPT ALL %s) UNION ALL (%[2]s EXCEPT ALL %[1]s)) LIMIT 5", rows+table, open))
+	warehousetest.Expect(w.t, mirror, "SELECT count(*) FROM "+table+"_history", strconv.Itoa(w.traffic.of("snapshot rows")+w.traffic.of("inserts")+w.traffic.of("updates")))
 }
 
 // expectCoverage fails a run that was too easy to prove anything.

@@ -29,6 +29,9 @@ const (
 // tables has the PostgreSQL table that each Kafka path mirrors.
 var tables = map[path]string{kafkaBatch: "orders", kafkaDrain: "payments"}
 
+// withHistory is the path whose table keeps every version.
+const withHistory = kafkaBatch
+
 func topicOf(p path) string { return prefix + ".public." + tables[p] }
 
 // world is the running stack. Its methods are for the test's goroutine, but for the triggers' loops.

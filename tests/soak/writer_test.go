@@ -18,6 +18,7 @@ import (
 
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
+	"pintail/shared/config"
 	"pintail/shared/debezium"
 	"pintail/shared/kafka"
 	"pintail/shared/kafka/consumer"
@@ -82,6 +83,10 @@ func serveWriters(encoded string) error {
 	if err != nil {
 		return err
 	}
+	tuned, err := config.Parse([]byte("tables:\n  " + topicOf(withHistory) + ":\n    history: true\n"))
+	if err != nil {
+		return err
+	}
 	go func() { // the input closes when the test's process ends, however it does
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(1)
@@ -90,27 +95,35 @@ func serveWriters(encoded string) error {
 	mux.Handle("POST /faults", faults)
 	for _, p := range paths {
 		for n := range concurrency[p] {
-			mux.Handle(fmt.Sprintf("POST /%s/%d", p, n), newWriter(p, settings, cloud, faults))
+			mux.Handle(fmt.Sprintf("POST /%s/%d", p, n), newWriter(p, n, settings, cloud, tuned, faults))
 		}
 	}
 	return http.ListenAndServe(settings.Listen, mux)
 }
 
 // writer is one execution environment of a function. It is wired as the function is, but for the intercepted
-// statements, smaller batches and a shorter lease.
+// statements, smaller batches, and shorter timeouts and leases.
 type writer struct {
 	path      path
 	settings  writerSettings
+	config    config.Config
+	faults    *injector
+	options   warehouse.Options
 	warehouse *warehouse.Warehouse
 	store     checkpoint.Store
 	loader    *kafka.Loader // warm until an invocation fails
 }
 
-func newWriter(p path, settings writerSettings, cloud aws.Config, faults *injector) *writer {
-	intercept := func(statement string, run func() error) error { return faults.intercept(p, statement, run) }
+// newWriter returns a path's nth writer. They take the two ways of staging in turn.
+func newWriter(p path, n int, settings writerSettings, cloud aws.Config, tuned config.Config, faults *injector) *writer {
+	options := warehouse.Options{
+		Target: settings.File, Threads: 1, PromptTimeout: promptTimeout,
+		Staging:   []warehouse.Staging{warehouse.StageParquet, warehouse.StageTemp}[n%2],
+		Intercept: func(statement string, run func() error) error { return faults.intercept(p, statement, run) },
+	}
 	return &writer{
 		path: p, settings: settings, store: checkpoint.NewDynamoDB(cloud, checkpointTable, settings.File),
-		warehouse: warehouse.New(warehouse.Options{Target: settings.File, Threads: 1, Intercept: intercept}),
+		config: tuned, faults: faults, options: options, warehouse: warehouse.New(options),
 	}
 }
 
@@ -121,6 +134,7 @@ func (w *writer) ServeHTTP(response http.ResponseWriter, request *http.Request) 
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), invocationTimeout)
 	defer cancel()
+	w.faults.beforeInvocation(ctx, w)
 	var result answer
 	if result.CaughtUp, err = w.invoke(ctx, payload); err != nil {
 		result, w.loader = answer{Error: err.Error()}, nil
@@ -136,7 +150,7 @@ func (w *writer) invoke(ctx context.Context, payload []byte) (caughtUp bool, err
 		return w.drainMongo(ctx)
 	}
 	if w.loader == nil {
-		w.loader = &kafka.Loader{Warehouse: w.warehouse, Decoder: debezium.NewDecoder(nil), Checkpoints: w.store, OnBatch: w.committed}
+		w.loader = &kafka.Loader{Warehouse: w.warehouse, Decoder: debezium.NewDecoder(nil), Config: w.config, Checkpoints: w.store, OnBatch: w.committed}
 	}
 	if w.path == kafkaBatch {
 		return false, w.loader.Handle(ctx, payload)

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"pintail/internal/stack"
 	"pintail/internal/stack/workload"
@@ -109,7 +110,7 @@ func (r rehearsal) keepUp(t *testing.T) {
 	}
 	load.Advance(t, transactions)
 	load.Stop()
-	r.source.CatchUp(t, r.kafka, r.connect, "shop")
+	r.catchUp(t)
 	r.follow(t, stepLoad)
 	r.expect(t, verify.Counts{})
 	if err := diffTables(t, r.source, r.file, "shop", rehearsedTables...); err != nil {
@@ -172,7 +173,19 @@ func (r rehearsal) follow(t *testing.T, steps ...int) {
 			}
 		}
 		if step == stepSnapshot {
-			r.source.CatchUp(t, r.kafka, r.connect, "shop")
+			r.catchUp(t)
+		}
+	}
+}
+
+// catchUp also waits for the records still on their way, since a marker can overtake another partition's backlog.
+func (r rehearsal) catchUp(t *testing.T) {
+	t.Helper()
+	r.source.CatchUp(t, r.kafka, r.connect, "shop")
+	for before, now := int64(-1), int64(0); now != before; time.Sleep(500 * time.Millisecond) {
+		before, now = now, 0
+		for _, table := range rehearsedTables {
+			now += r.kafka.Count(t, r.source.Topic("shop", table))
 		}
 	}
 }
