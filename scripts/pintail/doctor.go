@@ -18,7 +18,7 @@ type doctorCommand struct {
 }
 
 func (doctorCommand) Help() string {
-	return "Checks the config, the warehouse, and each source that is given, and exits with 1 if a check fails. " +
+	return "Checks the config, the database's kind and the rights to it, and each source that is given, and exits with 1 if a check fails. " +
 		"It runs the real reconcile and a conflict of two writers in a scratch schema, which it then removes. " +
 		"With --stack the checks run inside the deployed functions.\n\n" +
 		"Examples:\n\n\tpintail doctor --stack pintail\n\tpintail doctor --db local.duckdb --brokers localhost:9092 --topic 'shop.public.*'"

@@ -1,17 +1,21 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"pintail/internal/messages"
 	"pintail/internal/stack"
 	"pintail/internal/warehousetest"
+	"pintail/shared/config"
 	"pintail/shared/kafka/event"
 	"pintail/shared/ops"
 	"pintail/shared/warehouse"
@@ -28,7 +32,9 @@ func TestDoctorPassesAHealthyWarehouseAndLeavesItAsItWas(t *testing.T) {
 	for _, staging := range []string{"temp", "parquet"} {
 		report.expect(t, ops.PartReconcile, staging, ops.Passed, "")
 		report.expect(t, ops.PartConflict, staging, ops.Passed, "")
+		report.expect(t, ops.PartJoin, staging, ops.Passed, "local file")
 	}
+	report.expect(t, ops.PartDatabase, "", ops.Passed, "local file")
 	report.expect(t, ops.PartKafka, "", ops.Skipped, "")
 	warehousetest.Expect(t, w, contents, before...)
 }
@@ -40,6 +46,25 @@ func TestDoctorCreatesNoFile(t *testing.T) {
 		t.Errorf("%v is left: %v", left, err)
 	}
 	reportOf[doctorReport](t, exitFailure, "doctor", "--db", filepath.Join(db, "deeper.duckdb")).expect(t, ops.PartWarehouse, "", ops.Failed, "a folder that exists")
+}
+
+func TestDoctorNamesAMissingRightInPlaceOfItsEchoes(t *testing.T) {
+	for refused, c := range map[string]struct{ cause, remedy string }{
+		"CREATE":  {`Cannot execute statement of type "CREATE" on database "shop" which is attached in read-only mode!`, "let this user write"},
+		"_skippr": {"Not implemented", "could not read or create its schema"},
+	} {
+		w := warehousetest.Open(t, warehouse.Options{Target: warehousetest.File(t), Intercept: func(statement string, run func() error) error {
+			if strings.Contains(statement, refused) {
+				return errors.New(c.cause)
+			}
+			return run()
+		}})
+		p := ops.Pipeline{Warehouse: w, Checkpoints: w, Config: func(context.Context) (config.Config, error) { return config.Config{}, nil }}
+		failed := slices.DeleteFunc(p.Doctor(t.Context(), ops.Scope{}), func(c ops.Check) bool { return c.Verdict != ops.Failed })
+		if len(failed) != 1 || !strings.Contains(failed[0].Text, c.remedy) {
+			t.Errorf("got %+v, want one failure with %q", failed, c.remedy)
+		}
+	}
 }
 
 func TestDoctorFindsABadConfigAndGoesOn(t *testing.T) {

@@ -35,8 +35,10 @@ const (
 	PartConfig    Part = "config"
 	PartEntry     Part = "config entry"
 	PartWarehouse Part = "warehouse"
+	PartDatabase  Part = "database"
 	PartReconcile Part = "reconcile"
 	PartConflict  Part = "conflict"
+	PartJoin      Part = "join"
 	PartDynamoDB  Part = "dynamodb"
 	PartRegistry  Part = "registry"
 	PartKafka     Part = "kafka"
@@ -78,22 +80,14 @@ const patience = 40 * time.Second
 // Doctor checks each part of the pipeline. It writes only a scratch schema, which it removes, and one DynamoDB item.
 func (p Pipeline) Doctor(ctx context.Context, scope Scope) Checks {
 	var checks Checks
-	p.begin("connecting to the warehouse")
-	reaching, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	tables, unreachable := p.Warehouse.Records(reaching)
-
+	tables, ofDatabase, usable := p.checkDatabase(ctx)
 	settings, err := p.Config(ctx)
 	if err != nil {
 		checks.fail(PartConfig, "", err, "")
 	} else {
 		checks = p.checkConfig(ctx, settings, tables)
 	}
-	if unreachable != nil {
-		checks.fail(PartWarehouse, "", unreachable, "check the database's name, the token, and the network's route to MotherDuck")
-	} else {
-		checks = append(checks, checkTables(tables)...)
-	}
+	checks = append(checks, ofDatabase...)
 
 	// Outside systems are asked meanwhile, since each may take all of its patience.
 	var topics, collections []string
@@ -115,7 +109,7 @@ func (p Pipeline) Doctor(ctx context.Context, scope Scope) Checks {
 	for i, check := range outside {
 		running.Go(func() { found[i] = check(asking) })
 	}
-	if unreachable == nil && !scope.SourcesOnly {
+	if usable && !scope.SourcesOnly {
 		checks = append(checks, p.selfTest(ctx)...)
 	}
 	p.begin("checking the sources")
@@ -165,49 +159,7 @@ func (p Pipeline) checkConfig(ctx context.Context, settings config.Config, table
 	return checks
 }
 
-func checkTables(tables []warehouse.Table) Checks {
-	var checks Checks
-	checks.Add(PartWarehouse, "", Passed, "connected; Pintail keeps %s", counted(len(tables), "table", "tables"))
-	for _, t := range tables {
-		for _, f := range t.State.Findings {
-			switch name := describe(t).Name(); {
-			case f.Kind.Health() == cdc.Stopped:
-				checks.Add(PartWarehouse, name, Failed, "it is stopped: %s", f)
-			case f.Kind.Health() == cdc.Suspect:
-				checks.Add(PartWarehouse, name, Warned, "it is suspect: %s", f)
-			}
-		}
-	}
-	return checks
-}
-
 func aboutConfig(f cdc.Finding) bool { return f.Kind == cdc.MaskUnused || f.Kind == cdc.Misfit }
-
-// selfTest tries both staging modes. A failure of the one that is not in use is only a warning.
-func (p Pipeline) selfTest(ctx context.Context) Checks {
-	var checks Checks
-	for _, staging := range []warehouse.Staging{warehouse.StageTemp, warehouse.StageParquet} {
-		p.begin("testing the reconcile and two writers, with %s staging", staging)
-		trial := p.Warehouse.SelfTest(ctx, staging)
-		add := func(part Part, err error, passed string) {
-			switch {
-			case err == nil:
-				checks.Add(part, string(staging), Passed, "%s", passed)
-			case staging == p.Warehouse.Staging():
-				checks.Add(part, string(staging), Failed, "%v. If the other staging mode passes, set --staging or the stack's Staging to it; "+
-					"otherwise check that the token may write", err)
-			default:
-				checks.Add(part, string(staging), Warned, "%v. Keep to %s staging", err, p.Warehouse.Staging())
-			}
-		}
-		add(PartReconcile, trial.Reconcile, "inserts, updates, deletes and a stale replay gave the right rows")
-		add(PartConflict, trial.Conflict, "two writers of one new key took turns, and the newer row won")
-		if trial.Cleanup != nil {
-			checks.Add(PartWarehouse, string(staging), Warned, "%v", trial.Cleanup)
-		}
-	}
-	return checks
-}
 
 // doctorKey is one record that every run overwrites, since a function's role may not delete.
 const doctorKey = "doctor"

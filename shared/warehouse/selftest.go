@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -31,6 +30,9 @@ type Trial struct {
 	// Conflict covers two writers that insert one key at once.
 	Conflict error
 	Cleanup  error
+	// Join is valid if Reconcile and Explain are nil.
+	Join    JoinSite
+	Explain error
 }
 
 // Staging returns how batches reach this warehouse.
@@ -40,8 +42,11 @@ func (w *Warehouse) Staging() Staging { return w.options.Staging }
 func (w *Warehouse) SelfTest(ctx context.Context, staging Staging) Trial {
 	options := w.options
 	options.Staging = staging
-	test := selfTest{options: options, schema: fmt.Sprintf(scratchSchema, time.Now().Unix(), strings.ToLower(rand.Text()[:6]))}
+	test := selfTest{options: options, schema: newScratchSchema()}
 	trial := Trial{Reconcile: test.reconcile(ctx), Conflict: test.conflict(ctx)}
+	if trial.Reconcile == nil {
+		trial.Join, trial.Explain = test.join(ctx)
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 	defer cancel()
 	if err := w.do(ctx, func(s *session) error { return s.dropScratch(ctx, test.schema) }); err != nil {
@@ -125,6 +130,33 @@ func (t selfTest) reconcile(ctx context.Context) (err error) {
 		err = fmt.Errorf("there are %d tombstones and %d dead letters, where there should be one of each", size.Tombstones, size.DeadLetters)
 	}
 	return err
+}
+
+// join updates a row that reconcile left, and has the MERGE explained on its way. It is a step
+// of its own because a failed EXPLAIN would abort its transaction.
+func (t selfTest) join(ctx context.Context) (_ JoinSite, err error) {
+	batch := t.batch("reconcile", trialChange(cdc.Update, "c", 0, 6))
+	batch.Options.History = true
+	plans := make(chan string, 1)
+	var w *Warehouse
+	w = t.writer(func(statement string, run func() error) error {
+		if len(plans) == 0 && strings.Contains(statement, "MERGE INTO "+w.session.path(batch.Table)) {
+			plan, err := w.session.explain(ctx, statement)
+			if err != nil {
+				return err
+			}
+			plans <- plan
+		}
+		return run()
+	})
+	defer func() { err = errors.Join(err, w.Close()) }()
+	if _, err := w.Apply(ctx, batch); err != nil {
+		return 0, err
+	}
+	if len(plans) == 0 {
+		return 0, errors.New("an update sent no MERGE")
+	}
+	return joinSite(<-plans, IsMotherDuck(t.options.Target))
 }
 
 // conflict has one writer hold its commit of a new key until another has tried to insert the same key.
