@@ -47,8 +47,10 @@ func (s statusCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	report := statusReport{Status: status}
-	if report.Tables, err = s.choose(status.Tables); err != nil {
-		return err
+	if len(s.Tables) > 0 {
+		if err := report.Keep(s.Tables); err != nil {
+			return err
+		}
 	}
 	if s.MaxLag != nil {
 		report.Late = report.Status.Late(*s.MaxLag)
@@ -112,24 +114,15 @@ func (s statusCommand) readStack(ctx context.Context, c *console) (status ops.St
 		return status, errors.New(strings.Join(failures, "\n"))
 	}
 	status.Errors = append(status.Errors, failures...)
+	entries := status.Index()
 	for _, m := range mappings {
 		if m.trouble != "" {
-			status.Of(m.topic).Note(ops.Stopped, "%s", m.trouble)
-		} else if slices.ContainsFunc(status.Tables, func(t ops.TableStatus) bool { return t.Source == m.topic }) {
-			status.Of(m.topic).Mapped = true
+			entries.Of(m.topic).Note(ops.Stopped, "%s", m.trouble)
+		} else if entries.Has(m.topic) {
+			entries.Of(m.topic).Mapped = true
 		}
 	}
 	return status, nil
-}
-
-// choose keeps the tables that were asked for.
-func (s statusCommand) choose(all []ops.TableStatus) ([]ops.TableStatus, error) {
-	for _, name := range s.Tables {
-		if !slices.ContainsFunc(all, func(t ops.TableStatus) bool { return t.Is(name) }) {
-			return nil, fmt.Errorf("there is no table or source %q; `pintail status` with no table lists them", name)
-		}
-	}
-	return slices.DeleteFunc(all, func(t ops.TableStatus) bool { return s.Tables != nil && !slices.ContainsFunc(s.Tables, t.Is) }), nil
 }
 
 func (s statusCommand) print(c *console, report statusReport) error {

@@ -11,7 +11,9 @@ import (
 	"pintail/internal/messages"
 	"pintail/internal/stack"
 	"pintail/internal/warehousetest"
+	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
+	"pintail/shared/kafka/event"
 	"pintail/shared/ops"
 	"pintail/shared/warehouse"
 )
@@ -31,6 +33,36 @@ func TestStatusCountsATableAndGivesItsBackfill(t *testing.T) {
 	expectSaid(t, 0, []string{"status", "--db", db}, "shop_public.orders", "offset 7", `"name" vanished`, `"ti\x1btle" appeared`, "execute-snapshot")
 	expectSaid(t, exitFailure, []string{"status", "--db", db, "shop.other"}, `no table or source "shop.other"`)
 	expectSaid(t, exitFailure, []string{"status", "--db", db + ".misspelt"}, "no DuckDB file")
+}
+
+func TestStatusCountsManyTablesTogether(t *testing.T) {
+	const count = 12
+	db := warehousetest.File(t)
+	var records []cdc.Record
+	for i := range count {
+		records = append(records, messages.Records(fmt.Sprint("t", i), 0, orderChange("c", 10, 1))...)
+	}
+	load(t, 0, "apply", "--db", db, saveEvent(t, event.Marshal(records)))
+	chosen := reportOf[statusReport](t, 0, "status", "--db", db, "MAIN.T3", "T1", "t1").Tables
+	if len(chosen) != 2 || chosen[0].Source != "t1" || chosen[1].Source != "t3" {
+		t.Errorf("got %+v", chosen)
+	}
+
+	w := warehousetest.Open(t, warehouse.Options{Target: db})
+	p := ops.Pipeline{Warehouse: w, Checkpoints: w}
+	if _, err := p.Status(t.Context(), ops.Scope{}); err != nil || w.Sent() > 3 {
+		t.Errorf("it took %d statements: %v", w.Sent(), err)
+	}
+	warehousetest.Rows(t, w, "DROP TABLE _skippr_tombstones_t7")
+	status, err := p.Status(t.Context(), ops.Scope{})
+	if err != nil || len(status.Errors) != 1 || !strings.Contains(status.Errors[0], `counting "main.t7"`) || len(status.Tables) != count {
+		t.Fatalf("with one table damaged, got %+v, %v", status, err)
+	}
+	for _, table := range status.Tables {
+		if table.Source != "t7" && table.Rows != 1 {
+			t.Errorf("%s has %d rows", table.Source, table.Rows)
+		}
+	}
 }
 
 func TestStatusShowsAStopUntilTheNewEpoch(t *testing.T) {

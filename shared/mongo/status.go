@@ -7,6 +7,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
 
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
@@ -52,15 +53,21 @@ func (d *Drainer) Status(ctx context.Context, collection string) (Status, error)
 	if err != nil {
 		return status, err
 	}
-	seen, err := d.server.source(collection).describe(ctx)
+	err = d.Complete(ctx, &status)
+	return status, err
+}
+
+// Complete adds what MongoDB knows to a status from ReadStatus.
+func (d *Drainer) Complete(ctx context.Context, status *Status) error {
+	seen, err := d.server.source(status.Collection).describe(ctx)
 	if err != nil {
-		return status, err
+		return err
 	}
 	status.PostImages = seen.postImages
 	if start, err := d.server.oplogStart(ctx); err == nil && status.Started {
 		status.OplogLeft = new(status.Position.Sub(start).Truncate(time.Second))
 	}
-	return status, nil
+	return nil
 }
 
 // Finding is the result of checking one collection or glob. Err and Warning name their remedies.
@@ -70,23 +77,31 @@ type Finding struct {
 	Err        error  `json:"-"`
 }
 
+// checksAtOnce bounds memory, since each check reads a reply of documents.
+const checksAtOnce = 8
+
 // Check tries everything that a drain needs from MongoDB, and writes nothing.
 // Its own error is for a deployment that cannot be used at all.
 func (d *Drainer) Check(ctx context.Context) ([]Finding, error) {
 	if err := d.reach(ctx); err != nil {
 		return nil, err
 	}
-	var findings []Finding
-	for _, t := range d.discover(ctx, false) {
-		f := Finding{Collection: t.name, Err: t.err}
-		if t.skipped != nil {
+	targets := d.discover(ctx, false)
+	findings := make([]Finding, len(targets))
+	var checks errgroup.Group
+	checks.SetLimit(checksAtOnce)
+	for i, t := range targets {
+		f := &findings[i]
+		if *f = (Finding{Collection: t.name, Err: t.err}); t.skipped != nil {
 			f.Warning = t.skipped.Error()
 		} else if t.err == nil {
-			f.Warning, f.Err = d.check(ctx, t.name)
+			checks.Go(func() error {
+				f.Warning, f.Err = d.check(ctx, t.name)
+				return nil
+			})
 		}
-		findings = append(findings, f)
 	}
-	return findings, nil
+	return findings, checks.Wait()
 }
 
 func (d *Drainer) check(ctx context.Context, collection string) (warning string, err error) {

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"slices"
 
 	"pintail/shared/cdc"
 	"pintail/shared/config"
@@ -50,6 +49,7 @@ func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables
 	}
 	loader := &kafka.Loader{Decoder: debezium.NewDecoder(registry), Config: settings}
 	var all consumer.Health
+	loaded := setOf(liveSources(tables, cdc.Topic))
 	for _, subscription := range subscriptions {
 		health, err := subscription.Check(ctx, loader)
 		if err != nil {
@@ -59,7 +59,7 @@ func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables
 		all.Topics, all.Findings, all.Sampled = append(all.Topics, health.Topics...), append(all.Findings, health.Findings...), all.Sampled+health.Sampled
 		all.Cluster = health.Cluster
 		for _, mask := range health.UnusedMasks {
-			if !slices.Contains(liveSources(tables, cdc.Topic), mask.Topic) { // a table knows better than a sample
+			if !loaded[mask.Topic] { // a table knows better than a sample
 				all.Findings = append(all.Findings, mask)
 			}
 		}

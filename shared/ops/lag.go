@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"pintail/shared/cdc"
 	"pintail/shared/config"
@@ -21,6 +24,7 @@ func (p Pipeline) addTopics(ctx context.Context, status *Status, tables []wareho
 	if err != nil {
 		return err
 	}
+	entries := status.Index()
 	for _, subscription := range subscriptions {
 		if len(subscription.Topics) == 0 && subscription.Pattern == "" {
 			continue
@@ -32,8 +36,8 @@ func (p Pipeline) addTopics(ctx context.Context, status *Status, tables []wareho
 		}
 		status.fail(err)
 		for _, lag := range lags {
-			if lag.Lag > 0 || slices.ContainsFunc(tables, func(t warehouse.Table) bool { return t.Source == lag.Topic }) {
-				status.Of(lag.Topic).addPartition(lag, subscription.Group, status.At)
+			if lag.Lag > 0 || entries.Has(lag.Topic) {
+				entries.Of(lag.Topic).addPartition(lag, subscription.Group, status.At)
 			}
 		}
 	}
@@ -57,39 +61,49 @@ func (t *TableStatus) addPartition(lag consumer.PartitionLag, group string, now 
 	}
 }
 
+// collectionsAtOnce is how many checkpoints are read at a time.
+const collectionsAtOnce = 8
+
 // addCollections adds what checkpoints say, and what MongoDB says until it first fails to.
 func (p Pipeline) addCollections(ctx context.Context, status *Status, tables []warehouse.Table) error {
 	var drainer *mongo.Drainer
 	if p.Mongo != nil {
 		var err error
 		if drainer, err = p.drainer(ctx, config.Config{}, tables); err == nil {
-			defer func(d *mongo.Drainer) { _ = d.Close() }(drainer) // it has only read
+			defer func() { _ = drainer.Close() }() // it has only read
 		}
 		status.fail(err)
 	}
-	for _, t := range tables {
-		if t.State.Source != cdc.Collection || t.State.IsAbandoned() {
+	seen := make([]mongo.Status, len(tables))
+	var unanswered atomic.Pointer[error]
+	reads, reading := errgroup.WithContext(ctx)
+	reads.SetLimit(collectionsAtOnce)
+	for i, t := range tables {
+		if t.State.Source != cdc.Collection || t.State.IsAbandoned() || reading.Err() != nil {
 			continue
 		}
-		seen, err := mongo.ReadStatus(ctx, p.Checkpoints, t.Source)
-		if err != nil {
-			return err
-		}
-		if !seen.Started {
-			continue
-		}
-		if drainer != nil {
-			p.begin("asking MongoDB about %s", t.Source)
-			if more, err := drainer.Status(ctx, t.Source); err == nil {
-				seen = more
-			} else {
-				status.fail(fmt.Errorf("%w; `pintail doctor` checks the connection", err))
-				drainer = nil
+		p.begin("reading the checkpoint of %s", t.Source)
+		reads.Go(func() (err error) {
+			seen[i], err = mongo.ReadStatus(ctx, p.Checkpoints, t.Source)
+			if err == nil && seen[i].Started && drainer != nil && unanswered.Load() == nil {
+				if err := drainer.Complete(ctx, &seen[i]); err != nil {
+					unanswered.CompareAndSwap(nil, &err)
+				}
 			}
-		}
-		status.Of(t.Source).addCollection(seen, t.State.History, status.At)
+			return err
+		})
 	}
-	return nil
+	err := cmp.Or(reads.Wait(), ctx.Err())
+	if cause := unanswered.Load(); cause != nil {
+		status.fail(fmt.Errorf("%w; `pintail doctor` checks the connection", *cause))
+	}
+	entries := status.Index()
+	for i, t := range tables {
+		if seen[i].Started {
+			entries.Of(t.Source).addCollection(seen[i], t.State.History, status.At)
+		}
+	}
+	return err
 }
 
 func (t *TableStatus) addCollection(seen mongo.Status, history cdc.History, now time.Time) {
@@ -116,11 +130,12 @@ func (t *TableStatus) addCollection(seen mongo.Status, history cdc.History, now 
 
 // Merge adds what another function, which reaches other sources, reported of the same warehouse.
 func (s *Status) Merge(other Status) {
+	entries := s.Index()
 	for _, from := range other.Tables {
 		if from.abandoned() {
 			continue
 		}
-		t := s.Of(from.Source)
+		t := entries.Of(from.Source)
 		t.Health = t.Health.Worse(from.Health)
 		t.Table, t.Lag, t.Unread = cmp.Or(t.Table, from.Table), cmp.Or(t.Lag, from.Lag), cmp.Or(t.Unread, from.Unread)
 		t.OplogLeft, t.PostImages = cmp.Or(t.OplogLeft, from.OplogLeft), cmp.Or(t.PostImages, from.PostImages)

@@ -131,3 +131,11 @@ func liveSources(tables []warehouse.Table, kind cdc.SourceKind) (sources []strin
 	}
 	return sources
 }
+
+func setOf(sources []string) map[string]bool {
+	set := make(map[string]bool, len(sources))
+	for _, source := range sources {
+		set[source] = true
+	}
+	return set
+}

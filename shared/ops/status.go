@@ -120,15 +120,12 @@ func (p Pipeline) Status(ctx context.Context, scope Scope) (Status, error) {
 	status := Status{At: time.Now().UTC(), Tables: make([]TableStatus, len(tables))}
 	for i, t := range tables {
 		status.Tables[i] = describe(t)
-		if scope.SourcesOnly || !t.Named() {
-			continue
-		}
-		p.begin("counting %s", t.Name)
-		row := &status.Tables[i]
-		if row.Size, err = p.Warehouse.Count(ctx, t.Name); err != nil {
-			status.fail(fmt.Errorf("counting %q: %w", t.Name, err))
-		} else if row.DeadLetters > 0 && t.State.Finding(cdc.DeadLetters, "") == nil && !t.State.IsAbandoned() { // they are from a table that was dropped
-			row.Note(DeadLetters, "%s", cdc.DeadLettersFinding(status.At))
+	}
+	if !scope.SourcesOnly {
+		for from := 0; from < len(tables); from += warehouse.TablesPerRun {
+			to := min(from+warehouse.TablesPerRun, len(tables))
+			p.begin("counting tables %d to %d of %d", from+1, to, len(tables))
+			p.addSizes(ctx, &status, tables[from:to], status.Tables[from:to])
 		}
 	}
 	status.fail(p.addCollections(ctx, &status, tables))
@@ -136,6 +133,28 @@ func (p Pipeline) Status(ctx context.Context, scope Scope) (Status, error) {
 		status.fail(p.addTopics(ctx, &status, tables, scope.Mappings))
 	}
 	return status, nil
+}
+
+// addSizes counts some tables, given their entries.
+func (p Pipeline) addSizes(ctx context.Context, status *Status, tables []warehouse.Table, rows []TableStatus) {
+	sizes, err := p.Warehouse.CountAll(ctx, tables)
+	switch half := len(tables) / 2; {
+	case err != nil && half == 0:
+		status.fail(fmt.Errorf("counting %q: %w", rows[0].Name(), err))
+	case cdc.IsStop(err): // one damaged table fails the statement for all
+		p.addSizes(ctx, status, tables[:half], rows[:half])
+		p.addSizes(ctx, status, tables[half:], rows[half:])
+	case err != nil:
+		status.fail(fmt.Errorf("counting the tables: %w", err))
+	}
+	for i, size := range sizes {
+		if t := tables[i]; t.Named() {
+			rows[i].Size = size
+			if size.DeadLetters > 0 && t.State.Finding(cdc.DeadLetters, "") == nil && !t.State.IsAbandoned() { // they are from a table that was dropped
+				rows[i].Note(DeadLetters, "%s", cdc.DeadLettersFinding(status.At))
+			}
+		}
+	}
 }
 
 // describe returns what a table's own record says.
@@ -164,14 +183,4 @@ func (s *Status) fail(err error) {
 
 func (t TableStatus) abandoned() bool {
 	return slices.ContainsFunc(t.Findings, func(f cdc.Finding) bool { return f.Kind == cdc.Abandoned })
-}
-
-// Of returns the entry of the table that a source now goes to, adding one if there is none.
-// It is valid until the next call.
-func (s *Status) Of(source string) *TableStatus {
-	i := slices.IndexFunc(s.Tables, func(t TableStatus) bool { return t.Source == source && !t.abandoned() })
-	if i < 0 {
-		i, s.Tables = len(s.Tables), append(s.Tables, TableStatus{Source: source, Health: cdc.OK})
-	}
-	return &s.Tables[i]
 }
