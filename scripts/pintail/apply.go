@@ -41,7 +41,7 @@ func (a applyCommand) Run(ctx context.Context, c *console) error {
 			return err
 		}
 		var done summary
-		loader.OnBatch = func(result cdc.Result) { done.add(result) }
+		loader.OnBatch = done.add
 		for i, file := range a.Events {
 			records, ok := kept[i]
 			if delete(kept, i); !ok {

@@ -2,26 +2,22 @@ package main
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"pintail/shared/cdc"
+	"pintail/shared/kafka"
 	"pintail/shared/ops"
 )
 
 // summary adds up results by table, in order of first appearance.
 type summary struct {
 	Tables []cdc.Result `json:"tables"`
+	tally  kafka.Tally
 }
 
-func (s *summary) add(results ...cdc.Result) {
-	for _, result := range results {
-		if i := slices.IndexFunc(s.Tables, func(r cdc.Result) bool { return r.Source == result.Source }); i >= 0 {
-			s.Tables[i].Add(result)
-		} else {
-			s.Tables = append(s.Tables, result)
-		}
-	}
+func (s *summary) add(result cdc.Result) {
+	s.tally.Add(result)
+	s.Tables = s.tally.Results()
 }
 
 // print writes the summary, and then what needs the user's attention.

@@ -1,11 +1,10 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,20 +38,69 @@ func parseProgress(data []byte) (p Progress) {
 	return p
 }
 
+// calls runs calls of the checkpoint store side by side, and keeps each topic's first failure.
+type calls struct {
+	running errgroup.Group
+	mu      sync.Mutex
+	failed  map[string]error
+}
+
+func newCalls() *calls {
+	c := &calls{failed: map[string]error{}}
+	c.running.SetLimit(checkpointCalls)
+	return c
+}
+
+func (c *calls) start(topic string, call func() error) {
+	c.running.Go(func() error {
+		err := call()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err != nil && c.failed[topic] == nil {
+			c.failed[topic] = err
+		}
+		return nil
+	})
+}
+
+func (c *calls) wait() map[string]error {
+	_ = c.running.Wait() // the errors are in failed
+	return c.failed
+}
+
+// judge gives each backlog a span for each of its partitions, from their checkpoints.
+func (l *Loader) judge(ctx context.Context, queue []Backlog) (failed map[string]error) {
+	reads := newCalls()
+	for i := 0; l.Checkpoints != nil && i < len(queue); i++ {
+		b := &queue[i]
+		partitions := groupBy(b.Records, func(r *cdc.Record) int32 { return r.Partition })
+		b.Spans = make([]Span, len(partitions))
+		for n, records := range partitions {
+			reads.start(b.Topic, func() error {
+				progress, err := ReadProgress(ctx, l.Checkpoints, b.Topic, records[0].Partition)
+				b.Spans[n] = Judge(&progress, Sighting{Partition: records[0].Partition, Records: records, Time: time.Now()})
+				return err
+			})
+		}
+	}
+	return reads.wait()
+}
+
 // Record stores the progress of committed spans in Checkpoints, if that is set.
 // A writer that was overtaken moves nothing back. One that found the topic re-created does.
 func (l *Loader) Record(ctx context.Context, topic string, spans []Span) error {
-	if l.Checkpoints == nil {
-		return nil
-	}
-	var calls errgroup.Group
-	calls.SetLimit(checkpointCalls)
+	writes := newCalls()
+	l.record(ctx, writes, topic, spans)
+	return writes.wait()[topic]
+}
+
+func (l *Loader) record(ctx context.Context, writes *calls, topic string, spans []Span) {
 	for _, span := range spans {
-		if span.First == span.Next {
+		if l.Checkpoints == nil || span.First == span.Next {
 			continue
 		}
-		calls.Go(func() error {
-			return checkpoint.Update(ctx, l.Checkpoints, checkpointKey(topic, span.Partition), func(data []byte) ([]byte, error) {
+		writes.start(topic, func() error {
+			err := checkpoint.Update(ctx, l.Checkpoints, checkpointKey(topic, span.Partition), func(data []byte) ([]byte, error) {
 				stored, next := parseProgress(data), span.Progress
 				if stored.Next > next.Next && (span.Break != Recreated || stored.RecordTime.After(next.RecordTime)) {
 					return nil, nil
@@ -62,95 +110,10 @@ func (l *Loader) Record(ctx context.Context, topic string, spans []Span) error {
 				}
 				return json.Marshal(next)
 			})
-		})
-	}
-	if err := calls.Wait(); err != nil {
-		return fmt.Errorf("the batch is in the warehouse, but its checkpoint is not: %w", err)
-	}
-	return nil
-}
-
-// commitAndRecord fails if the checkpoint cannot be written, though the table is right: the next
-// batch would otherwise take the stale checkpoint for a sign of lost records.
-func (l *Loader) commitAndRecord(ctx context.Context, batch cdc.Batch, records []cdc.Record) (cdc.Result, error) {
-	if l.Checkpoints == nil {
-		return l.Commit(ctx, batch, nil)
-	}
-	offsets := deliveriesOf(records)
-	spans := make([]Span, len(offsets))
-	var calls errgroup.Group
-	calls.SetLimit(checkpointCalls)
-	for i, d := range offsets {
-		calls.Go(func() error {
-			progress, err := ReadProgress(ctx, l.Checkpoints, batch.Source, d.partition)
-			spans[i] = d.span(progress, records)
-			return err
-		})
-	}
-	if err := calls.Wait(); err != nil {
-		return cdc.Result{}, err
-	}
-	result, err := l.Commit(ctx, batch, spans)
-	if err != nil {
-		return cdc.Result{}, err
-	}
-	return result, l.Record(ctx, batch.Source, spans)
-}
-
-// delivery is one partition's offsets within an event.
-type delivery struct {
-	partition   int32
-	first, next int64
-	firstTime   time.Time
-	latest      time.Time
-	widestHole  int64
-}
-
-func deliveriesOf(records []cdc.Record) []delivery {
-	var all []delivery
-	at := -1
-	for i := range records {
-		r := &records[i]
-		if at < 0 || all[at].partition != r.Partition {
-			if at = slices.IndexFunc(all, func(d delivery) bool { return d.partition == r.Partition }); at < 0 {
-				at, all = len(all), append(all, delivery{partition: r.Partition, first: r.Offset, next: r.Offset, firstTime: r.Time})
+			if err != nil {
+				return fmt.Errorf("the batch is in the warehouse, but its checkpoint is not: %w", err)
 			}
-		}
-		d := &all[at]
-		d.widestHole = max(d.widestHole, r.Offset-d.next)
-		if r.Time.After(d.latest) {
-			d.latest = r.Time
-		}
-		d.first, d.next = min(d.first, r.Offset), max(d.next, r.Offset+1)
+			return nil
+		})
 	}
-	return all
-}
-
-// abortedAge is the age past which records after a hole suggest a reader that fell behind,
-// more than a transaction that aborted.
-const abortedAge = time.Hour
-
-// span judges the hole between progress and the delivery. Lambda does not say where a log starts,
-// so retention is told from the harmless causes by their traces: compaction leaves holes all over
-// a batch, and transactions leave one at every commit.
-func (d delivery) span(progress Progress, records []cdc.Record) Span {
-	span := Span{Partition: d.partition, First: d.first, Next: d.next, Resumed: d.first, Progress: progress, Latest: d.latest}
-	// A checkpoint of format 1 has no record time, but was written after every record that it covers.
-	seen := cmp.Or(progress.RecordTime, progress.Checked)
-	if d.first < progress.Next && !seen.IsZero() && slices.ContainsFunc(records, func(r cdc.Record) bool {
-		return r.Partition == d.partition && r.Offset < progress.Next && r.Time.After(seen)
-	}) {
-		span.Break, span.Progress = Recreated, Progress{}
-		return span
-	}
-	span.Dense = d.widestHole == 0 && d.first <= progress.Next
-	var hole int64
-	if progress.Next > 0 {
-		hole = d.first - progress.Next
-	}
-	span.Progress.Sparse = progress.Sparse || d.widestHole > 0 || hole == markerOffsets
-	if hole > markerOffsets && d.widestHole <= markerOffsets && (!span.Progress.Sparse || time.Since(d.firstTime) > abortedAge) {
-		span.Break = Jumped
-	}
-	return span
 }

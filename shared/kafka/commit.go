@@ -3,46 +3,161 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
 )
 
-// Commit applies a batch, and gives its table a finding if the spans show that records are
-// missing from it. On success it advances the spans' progress, which the caller then stores.
+// Commit is CommitAll for one batch.
 func (l *Loader) Commit(ctx context.Context, batch cdc.Batch, spans []Span) (cdc.Result, error) {
-	var result cdc.Result
-	var err error
-	batch.Readings = make(map[int32]cdc.Reading, len(spans))
-	for _, span := range spans {
-		batch.Readings[span.Partition] = cdc.Reading{Dense: span.Dense, Since: span.Progress.Since}
+	outcome := l.CommitAll(ctx, []Part{{Batch: batch, Spans: spans}})[0]
+	return outcome.Result, outcome.Err
+}
+
+// CommitAll applies parts of different topics in one transaction, and returns an outcome for each. One that fails
+// holds up no other. A table gets a finding if its spans show that records are missing from it.
+// The spans of each part that commits have their progress advanced, which the caller then stores.
+func (l *Loader) CommitAll(ctx context.Context, parts []Part) []warehouse.Outcome {
+	all := make([]*attempt, len(parts))
+	for i, part := range parts {
+		all[i] = l.newAttempt(ctx, part)
 	}
-	after, steady := l.expect(batch, spans)
-	if steady {
-		batch.After = after
-		result, err = l.Warehouse.Apply(ctx, batch)
+	l.apply(ctx, all)
+	var replaced []*attempt
+	for _, a := range all {
+		if !a.audited && errors.Is(a.Err, cdc.ErrTableReplaced) {
+			a.audited, a.Err, replaced = true, nil, append(replaced, a)
+		}
 	}
-	if !steady || errors.Is(err, cdc.ErrTableReplaced) {
-		result, err = l.auditAndApply(ctx, batch, spans)
+	l.apply(ctx, replaced)
+	outcomes := make([]warehouse.Outcome, len(all))
+	for i, a := range all {
+		if outcomes[i].Err = a.Err; a.Err == nil {
+			outcomes[i].Result = l.finish(a)
+		}
 	}
-	if err != nil {
-		return cdc.Result{}, err
+	return outcomes
+}
+
+// attempt is a part on its way through CommitAll.
+type attempt struct {
+	warehouse.Outcome
+	batch cdc.Batch
+	spans []Span
+
+	// audited says that the spans are compared with the offsets that the table really holds. The rest is from that.
+	audited    bool
+	held       map[int32]int64 // the offset after each partition's last
+	stamp      cdc.Stamp
+	needsTable bool
+	idle       bool
+}
+
+func (l *Loader) newAttempt(ctx context.Context, part Part) *attempt {
+	a := &attempt{batch: part.Batch, spans: part.Spans}
+	if a.Err = part.Undecodable; a.Err != nil {
+		if !a.batch.Aside() {
+			a.Err = l.Halt(ctx, a.batch.Source, part.blocked, a.Err)
+		}
+		return a
 	}
-	advance(spans, batch, result.Stamp)
+	a.batch.Readings = make(map[int32]cdc.Reading, len(a.spans))
+	for _, span := range a.spans {
+		a.batch.Readings[span.Partition] = cdc.Reading{Dense: span.Dense, Since: span.Progress.Since}
+	}
+	after, steady := l.expect(a.batch, a.spans)
+	a.batch.After, a.audited = after, !steady
+	return a
+}
+
+// apply writes the attempts that have not failed, after one look at the tables of those that are audited.
+func (l *Loader) apply(ctx context.Context, attempts []*attempt) {
+	l.lookUp(ctx, slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return !a.audited }))
+	attempts = slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return a.Err != nil })
+	if len(attempts) == 0 {
+		return
+	}
+	batches := make([]cdc.Batch, len(attempts))
+	for i, a := range attempts {
+		batches[i] = a.batch
+	}
+	for i, outcome := range l.Warehouse.ApplyAll(ctx, batches) {
+		attempts[i].Outcome = outcome
+	}
+}
+
+func (l *Loader) lookUp(ctx context.Context, attempts []*attempt) {
+	if len(attempts) == 0 {
+		return
+	}
+	names := make([]cdc.TableName, len(attempts))
+	for i, a := range attempts {
+		names[i] = a.batch.Table
+	}
+	tables, err := l.Warehouse.LookUp(ctx, names)
+	if half := len(attempts) / 2; cdc.IsStop(err) && half > 0 { // one damaged record fails the whole read
+		l.lookUp(ctx, attempts[:half])
+		l.lookUp(ctx, attempts[half:])
+		return
+	}
+	for i, a := range attempts {
+		if a.Err = err; err == nil {
+			a.audit(tables[i])
+		}
+	}
+}
+
+// audit adds to the batch the gaps between its spans and its table, which is nil if there is none.
+func (a *attempt) audit(table *warehouse.Table) {
+	a.held = map[int32]int64{}
+	if table != nil {
+		a.stamp = table.Stamp
+		for partition, offset := range table.Offsets() {
+			a.held[partition] = offset + 1
+		}
+	}
+	// A topic of heartbeats has progress and no table, and is none the worse.
+	a.needsTable = table != nil || writes(a.batch) || slices.ContainsFunc(a.spans, func(s Span) bool { return s.Progress.Stamp != cdc.Stamp{} })
+	for _, span := range a.spans {
+		if gap, found := span.Gap(a.held[span.Partition]); found && a.needsTable {
+			a.batch.Found = append(slices.Clip(a.batch.Found), gap)
+		}
+	}
+	a.idle, a.batch.After = a.batch.Empty(), cdc.Stamp{}
+	a.batch.CaughtUp = table != nil && table.Source == a.batch.Source && !a.batch.Aside() &&
+		!slices.ContainsFunc(a.spans, func(s Span) bool { return !s.CaughtUp })
+}
+
+// finish advances the spans of a batch that has committed, and tells of it.
+func (l *Loader) finish(a *attempt) cdc.Result {
+	result := a.Result
+	if a.idle && len(result.Raised) == 0 { // it was only checked
+		result = cdc.Result{Source: a.batch.Source, Table: a.batch.Table, Counts: cdc.Counts{Skipped: a.batch.Skipped}}
+	}
+	for i := 0; a.audited && i < len(a.spans); i++ {
+		p := &a.spans[i].Progress
+		p.Checked = time.Now().UTC()
+		if a.needsTable {
+			// The table now carries the gap, so it is not found a second time after a repair.
+			p.Written, p.Stamp = min(p.Written, a.held[a.spans[i].Partition]), a.stamp
+		}
+	}
+	advance(a.spans, a.batch, result.Stamp)
 	if result.Stamp != (cdc.Stamp{}) {
 		l.mu.Lock()
 		if l.stamps == nil {
 			l.stamps = map[string]cdc.Stamp{}
 		}
-		l.stamps[batch.Source] = result.Stamp
+		l.stamps[a.batch.Source] = result.Stamp
 		l.mu.Unlock()
 	}
 	if l.OnBatch != nil && (result.Stamp != cdc.Stamp{} || result.Skipped > 0) {
 		l.OnBatch(result)
 	}
-	return result, nil
+	return result
 }
 
 func writes(batch cdc.Batch) bool { return len(batch.Changes)+len(batch.DeadLetters) > 0 }
@@ -72,46 +187,6 @@ func (l *Loader) expect(batch cdc.Batch, spans []Span) (after cdc.Stamp, steady 
 		after = known
 	}
 	return after, true
-}
-
-// auditAndApply compares the spans with the offsets that the table really holds.
-func (l *Loader) auditAndApply(ctx context.Context, batch cdc.Batch, spans []Span) (cdc.Result, error) {
-	table, exists, err := l.Warehouse.Table(ctx, batch.Table)
-	if err != nil {
-		return cdc.Result{}, err
-	}
-	held := map[int32]int64{}
-	if exists {
-		for partition, offset := range table.Offsets() {
-			held[partition] = offset + 1
-		}
-	}
-	// A topic of heartbeats has progress and no table, and is none the worse.
-	needsTable := exists || writes(batch) || slices.ContainsFunc(spans, func(s Span) bool { return s.Progress.Stamp != cdc.Stamp{} })
-	for _, span := range spans {
-		if gap, found := span.gap(held[span.Partition]); found && needsTable {
-			batch.Found = append(slices.Clip(batch.Found), gap)
-		}
-	}
-	idle := batch.Empty()
-	batch.After = cdc.Stamp{}
-	batch.CaughtUp = exists && table.Source == batch.Source && !batch.Aside() && !slices.ContainsFunc(spans, func(s Span) bool { return !s.CaughtUp })
-	result, err := l.Warehouse.Apply(ctx, batch)
-	if err != nil {
-		return cdc.Result{}, err
-	}
-	if idle && len(result.Raised) == 0 { // it was only checked
-		result = cdc.Result{Source: batch.Source, Table: batch.Table, Counts: cdc.Counts{Skipped: batch.Skipped}}
-	}
-	for i := range spans {
-		p := &spans[i].Progress
-		p.Checked = time.Now().UTC()
-		if needsTable {
-			// The table now carries the gap, so it is not found a second time after a repair.
-			p.Written, p.Stamp = min(p.Written, held[spans[i].Partition]), table.Stamp
-		}
-	}
-	return result, nil
 }
 
 // Refilled is Replayed for a replay of every partition from offset 0.
@@ -148,36 +223,4 @@ func (l *Loader) Halt(ctx context.Context, topic string, blocked []int32, cause 
 }
 
 // Partitions returns, in order, the partitions that records are in.
-func Partitions(records []cdc.Record) []int32 {
-	var partitions []int32
-	for _, d := range deliveriesOf(records) {
-		partitions = append(partitions, d.partition)
-	}
-	slices.Sort(partitions)
-	return partitions
-}
-
-// gap says what a table lacks, given the offset after the last that it holds of the span's partition.
-func (s Span) gap(held int64) (f cdc.Finding, found bool) {
-	gap := func(kind cdc.FindingKind, from, to int64, format string, args ...any) (cdc.Finding, bool) {
-		return cdc.Gap(kind, s.Partition, from, to, fmt.Sprintf(format, args...)), true
-	}
-	switch {
-	case s.Break == Recreated:
-		return gap(cdc.RecordsLost, 0, 0, "the topic was re-created, or partition %d lost its newest records, so changes that were never read may be gone", s.Partition)
-	case s.Break == Trimmed && s.Resumed > held,
-		// With nothing held, the warehouse knows better whether a snapshot covers the start.
-		s.Break == Unread && held > 0 && s.Resumed > held+markerOffsets:
-		return gap(cdc.RecordsLost, held, s.Resumed, "retention removed partition %d up to offset %d before it was read", s.Partition, s.Resumed-1)
-	case s.Progress.Written > held && s.First > held:
-		return gap(cdc.RecordsSkipped, held, s.First, "offsets %d to %d of partition %d were consumed but are not in the table, which is new, restored or was dropped",
-			held, s.Progress.Written-1, s.Partition)
-	case s.Break == Jumped && s.Resumed > held+markerOffsets:
-		from := max(held, s.Progress.Next)
-		return gap(cdc.RecordsSkipped, from, s.Resumed, "offsets %d to %d of partition %d were never delivered, most likely because retention removed them", from, s.Resumed-1, s.Partition)
-	}
-	return cdc.Finding{}, false
-}
-
-// markerOffsets is the hole that the end of a Kafka transaction leaves.
-const markerOffsets = 1
+func Partitions(records []cdc.Record) []int32 { return slices.Sorted(maps.Keys(extentsOf(records))) }

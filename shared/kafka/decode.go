@@ -1,61 +1,152 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
 
 	"pintail/shared/cdc"
+	"pintail/shared/config"
 )
 
 const (
-	// headRecords are decoded alone: they show what the topic holds, and fetch its schemas once.
+	// cellsAtOnce bounds the decoded values of one transaction. Bytes are no guide: a null in Avro
+	// takes one, and hundreds by the time that it has been decoded, folded and staged.
+	cellsAtOnce = 1 << 20
+	// headRecords are decoded alone, which fetches the topic's schemas once.
 	headRecords = 16
-	// partRecords is the fewest that repay a goroutine.
-	partRecords = 500
+	// workerRecords is the fewest that repay a goroutine.
+	workerRecords = 500
+	maxWorkers    = 8
 )
 
-// Decode turns one topic's records into a batch for Commit, on every core.
-// It does not touch the warehouse.
+// Decode turns one topic's records into a batch for Commit, on several cores.
+// It does not touch the warehouse. Unlike Take, it decodes them all, however wide they are.
 func (l *Loader) Decode(ctx context.Context, topic string, records []cdc.Record) (cdc.Batch, error) {
+	all, err := l.decode(ctx, topic, records, math.MaxInt)
+	return all.batch, err
+}
+
+// decoded is the batch of the first so many records, and how many values it holds.
+type decoded struct {
+	batch          cdc.Batch
+	records, cells int
+}
+
+// decode works from the front, and stops soon after it has reached limit cells.
+func (l *Loader) decode(ctx context.Context, topic string, records []cdc.Record, limit int) (decoded, error) {
 	settings, err := l.Config.Topic(topic)
 	if err != nil {
-		return cdc.Batch{}, err
+		return decoded{}, err
 	}
-	workers := min(runtime.GOMAXPROCS(0), len(records)/partRecords)
-	if workers < 2 {
-		return l.Decoder.Decode(ctx, topic, settings, records)
+	workers := max(1, min(runtime.GOMAXPROCS(0), maxWorkers, len(records)/workerRecords))
+	// Even if every worker is given the widest of rows, together they pass the limit by only half.
+	d := decoding{loader: l, topic: topic, settings: settings, records: records, limit: limit, chunkCells: cellsAtOnce / 2 / workers}
+	if workers > 1 {
+		d.step(ctx, headRecords)
 	}
-	batch, err := l.Decoder.Decode(ctx, topic, settings, records[:headRecords])
-	if err != nil {
-		return cdc.Batch{}, err
-	}
-	// Rows decode each on its own. A MongoDB document may depend on a later record.
-	if !slices.ContainsFunc(batch.Changes, func(c cdc.Change) bool { return c.Op != cdc.NullValue && !c.Document }) {
-		return l.Decoder.Decode(ctx, topic, settings, records)
-	}
-	rest := records[headRecords:]
-	parts, errs := make([]cdc.Batch, workers), make([]error, workers)
 	var running sync.WaitGroup
-	for i := range workers {
+	for range workers {
 		running.Go(func() {
-			parts[i], errs[i] = l.Decoder.Decode(ctx, topic, settings, rest[i*len(rest)/workers:(i+1)*len(rest)/workers])
+			for d.step(ctx, max(workerRecords, len(records)/workers)) {
+			}
 		})
 	}
-	batch.Changes = slices.Grow(batch.Changes, len(rest))
 	running.Wait()
-	if err := cmp.Or(errs...); err != nil {
-		return cdc.Batch{}, err
+	batch, err := d.join()
+	if err == nil && len(d.chunks) > 1 && needsNeighbours(&batch) {
+		batch, err = l.Decoder.Decode(ctx, topic, settings, records[:d.taken])
 	}
-	for _, part := range parts {
-		batch.Changes = append(batch.Changes, part.Changes...)
-		batch.DeadLetters = append(batch.DeadLetters, part.DeadLetters...)
-		batch.Skipped += part.Skipped
-		for _, field := range part.MasksMet {
+	return decoded{batch: batch, records: d.taken, cells: d.cells}, err
+}
+
+// decoding hands consecutive chunks of records to its workers.
+type decoding struct {
+	loader            *Loader
+	topic             string
+	settings          config.Table
+	records           []cdc.Record
+	limit, chunkCells int
+
+	mu           sync.Mutex
+	chunks       []*chunk
+	taken, cells int
+	failed       bool
+}
+
+type chunk struct {
+	batch cdc.Batch
+	err   error
+}
+
+// step decodes the next chunk, of at most size records, and reports whether there was one.
+// There is always a first, so that no records still make a batch.
+func (d *decoding) step(ctx context.Context, size int) bool {
+	d.mu.Lock()
+	if len(d.chunks) > 0 && (d.failed || d.taken == len(d.records) || d.cells >= d.limit) {
+		d.mu.Unlock()
+		return false
+	}
+	c, records := new(chunk), d.records[d.taken:min(d.taken+size, len(d.records))]
+	records = records[:fitting(records, d.chunkCells)]
+	d.chunks, d.taken = append(d.chunks, c), d.taken+len(records)
+	d.mu.Unlock()
+
+	c.batch, c.err = d.loader.Decoder.Decode(ctx, d.topic, d.settings, records)
+	cells := 0
+	for i := range c.batch.Changes {
+		cells += len(c.batch.Changes[i].Key) + len(c.batch.Changes[i].Fields)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.cells, d.failed = d.cells+cells, d.failed || c.err != nil
+	return true
+}
+
+func (d *decoding) join() (cdc.Batch, error) {
+	if i := slices.IndexFunc(d.chunks, func(c *chunk) bool { return c.err != nil }); i >= 0 {
+		return cdc.Batch{}, d.chunks[i].err
+	}
+	batch := d.chunks[0].batch
+	batch.Changes = slices.Grow(batch.Changes, max(d.taken-len(batch.Changes), 0))
+	for _, c := range d.chunks[1:] {
+		batch.Changes = append(batch.Changes, c.batch.Changes...)
+		batch.DeadLetters = append(batch.DeadLetters, c.batch.DeadLetters...)
+		batch.Skipped += c.batch.Skipped
+		if c.batch.Options.Labels != nil {
+			batch.Options.Labels = c.batch.Options.Labels
+		}
+		for _, field := range c.batch.MasksMet {
 			batch.MeetMask(field)
 		}
 	}
 	return batch, nil
+}
+
+// fitting returns how many of the first records cannot hold more than so many cells, at a byte a cell.
+func fitting(records []cdc.Record, cells int) int {
+	for i := range records {
+		if cells -= min(len(records[i].Value), cdc.MaxFields); cells < 0 {
+			return i
+		}
+	}
+	return len(records)
+}
+
+// needsNeighbours reports whether chunks may have decoded otherwise than the whole would. Rows decode each on
+// its own. With MongoDB, other records say whether a null value is a document's, and whether an update
+// without its document is a dead letter or was merely overtaken by a delete.
+func needsNeighbours(batch *cdc.Batch) bool {
+	doubtful := len(batch.DeadLetters) > 0
+	for i := range batch.Changes {
+		if c := &batch.Changes[i]; !c.Document {
+			if c.Op != cdc.NullValue {
+				return false
+			}
+			doubtful = true
+		}
+	}
+	return doubtful
 }

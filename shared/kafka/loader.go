@@ -4,7 +4,9 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -23,7 +25,7 @@ type Loader struct {
 	Decoder   *debezium.Decoder
 	Config    config.Config
 	// Checkpoints, if set, is where Load records each partition's progress. Without it,
-	// Load cannot tell that records were lost or that the warehouse was replaced.
+	// Load cannot tell that records were lost or that the warehouse was replaced. A drainer does not use it.
 	Checkpoints checkpoint.Store
 	// OnBatch, if set, is called after each table's commit.
 	OnBatch func(cdc.Result)
@@ -43,42 +45,61 @@ func (l *Loader) Handle(ctx context.Context, payload []byte) error {
 	return err
 }
 
-// Load applies records, in one transaction for each topic. It applies none unless every topic
-// decodes. With an error it returns the results of the topics that did commit.
+// Load applies records, in one transaction if they are no more than Take allows. It applies no topic together with
+// one that does not decode. Otherwise a failed topic holds up no other, and the results of those come with the error.
 func (l *Loader) Load(ctx context.Context, records []cdc.Record) ([]cdc.Result, error) {
-	topics := byTopic(records)
-	batches := make([]cdc.Batch, len(topics))
-	for i, records := range topics {
-		var err error
-		if batches[i], err = l.Decode(ctx, records[0].Source, records); err != nil {
-			return nil, fmt.Errorf("topic %q: %w", records[0].Source, l.Halt(ctx, records[0].Source, Partitions(records), err))
+	var queue []Backlog
+	for _, records := range groupBy(records, func(r *cdc.Record) string { return r.Source }) {
+		queue = append(queue, Backlog{Topic: records[0].Source, Records: records})
+	}
+	var done Tally
+	failed := l.judge(ctx, queue)
+	hasFailed := func(b Backlog) bool { return failed[b.Topic] != nil }
+	for queue = slices.DeleteFunc(queue, hasFailed); len(queue) > 0; queue = slices.DeleteFunc(queue, hasFailed) {
+		var parts []Part
+		parts, queue = l.Take(ctx, queue)
+		if i := slices.IndexFunc(parts, func(p Part) bool { return p.Undecodable != nil }); i >= 0 {
+			parts, queue = parts[i:i+1], nil
+		}
+		writes := newCalls()
+		for i, outcome := range l.CommitAll(ctx, parts) {
+			if topic := parts[i].Batch.Source; outcome.Err != nil {
+				failed[topic] = outcome.Err
+			} else {
+				done.Add(outcome.Result)
+				l.record(ctx, writes, topic, parts[i].Spans)
+			}
+		}
+		// The table is right without its checkpoint, but the next batch would take a stale one for a sign of lost records.
+		maps.Copy(failed, writes.wait())
+		if last := parts[len(parts)-1]; len(queue) > 0 { // only that one can have been split
+			queue[len(queue)-1].follow(last)
 		}
 	}
-	var results []cdc.Result
-	for i, batch := range batches {
-		result, err := l.commitAndRecord(ctx, batch, topics[i])
-		if err != nil {
-			return results, fmt.Errorf("topic %q: %w", batch.Source, err)
-		}
-		results = append(results, result)
+	var errs []error
+	for _, topic := range slices.Sorted(maps.Keys(failed)) {
+		errs = append(errs, fmt.Errorf("topic %q: %w", topic, failed[topic]))
 	}
-	return results, nil
+	return done.Results(), errors.Join(errs...)
 }
 
-// byTopic groups records in order of first appearance. One topic, the usual case, is not copied.
-func byTopic(records []cdc.Record) [][]cdc.Record {
-	if len(records) > 0 && !slices.ContainsFunc(records, func(r cdc.Record) bool { return r.Source != records[0].Source }) {
-		return [][]cdc.Record{records}
-	}
-	var topics [][]cdc.Record
-	index := map[string]int{}
-	for _, r := range records {
-		i, ok := index[r.Source]
-		if !ok {
-			i, index[r.Source] = len(topics), len(topics)
-			topics = append(topics, nil)
-		}
-		topics[i] = append(topics[i], r)
-	}
-	return topics
+// Tally adds up results by source, in order of first appearance. The zero Tally is empty.
+type Tally struct {
+	results []cdc.Result
+	index   map[string]int
 }
+
+// Add folds in a result.
+func (t *Tally) Add(result cdc.Result) {
+	if i, ok := t.index[result.Source]; ok {
+		t.results[i].Add(result)
+		return
+	}
+	if t.index == nil {
+		t.index = map[string]int{}
+	}
+	t.index[result.Source], t.results = len(t.results), append(t.results, result)
+}
+
+// Results returns one result for each source.
+func (t *Tally) Results() []cdc.Result { return t.results }

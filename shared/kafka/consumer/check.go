@@ -48,8 +48,7 @@ func (s Subscription) Check(ctx context.Context, loader *kafka.Loader) (Health, 
 		return Health{}, err
 	}
 	defer client.close()
-	admin := kadm.NewClient(client.Client)
-	found, err := s.survey(ctx, admin)
+	found, err := s.survey(ctx, client)
 	if err != nil {
 		return Health{}, err
 	}
@@ -59,7 +58,7 @@ func (s Subscription) Check(ctx context.Context, loader *kafka.Loader) (Health, 
 			newest[id] = stretch{from: max(p.start, p.end-sampleSize), to: p.end}
 		}
 	}
-	samples, err := s.sample(ctx, newest, sampleSize, found.failed)
+	samples, err := s.sample(ctx, client, newest, sampleSize, found.failed)
 	if err != nil {
 		return Health{}, err
 	}
@@ -68,18 +67,18 @@ func (s Subscription) Check(ctx context.Context, loader *kafka.Loader) (Health, 
 		health.add(topic, true, "%v", found.failed[topic])
 	}
 	// Reading settings takes a permission that loading does not, so a refusal is no finding.
-	settings, _ := admin.DescribeTopicConfigs(ctx, health.Topics...)
+	described, _ := kadm.NewClient(client.Client).DescribeTopicConfigs(ctx, health.Topics...)
+	settings, records := map[string][]kadm.Config{}, map[string][]cdc.Record{}
+	for _, topic := range described {
+		settings[topic.Name] = topic.Configs
+	}
+	for _, id := range found.ids() {
+		records[id.topic] = append(records[id.topic], samples[id]...)
+	}
 	for _, topic := range health.Topics {
-		var records []cdc.Record
-		for _, id := range found.ids() {
-			if id.topic == topic {
-				records = append(records, samples[id]...)
-			}
-		}
-		health.Sampled += len(records)
-		if carriesRows := health.checkRecords(ctx, loader, topic, records); carriesRows {
-			own, _ := settings.On(topic, nil)
-			health.checkRetention(topic, own.Configs)
+		health.Sampled += len(records[topic])
+		if carriesRows := health.checkRecords(ctx, loader, topic, records[topic]); carriesRows {
+			health.checkRetention(topic, settings[topic])
 		}
 	}
 	return health, nil

@@ -2,10 +2,8 @@ package consumer
 
 import (
 	"maps"
-	"slices"
 	"sync"
-
-	"github.com/twmb/franz-go/pkg/kgo"
+	"time"
 
 	"pintail/shared/cdc"
 	"pintail/shared/kafka"
@@ -22,27 +20,56 @@ type claim struct {
 	ready   bool       // its offset is known
 	span    kafka.Span // what has been read since the last batch
 	records []cdc.Record
-	dirty   bool // the span is worth committing
 	end     int64
-	intact  bool // the log starts at 0
+	intact  bool      // the log starts at 0
+	reached time.Time // that of the latest record read, in this run or an earlier one
 }
+
+func (c *claim) unread() int64 { return max(c.end-c.span.Next, 0) }
 
 // claims is what a run owns and has read, shared with the Kafka client's callbacks.
 type claims struct {
+	survey survey
+
 	mu     sync.Mutex
-	owned  map[partitionID]*claim
+	owned  map[string]map[int32]*claim
 	joined bool
 	failed failures
+	// commits are the group's, as last seen.
+	commits map[partitionID]commit
+	// dirty has the topics with a span that is worth committing.
+	dirty map[string]bool
+	// fetched is when each topic last had its turn at the brokers. Until its first, that is when an earlier run served it.
+	fetched map[string]time.Time
+	// left is kept up as records are read. Anything else that bears on it sets it to nil.
+	left *remainder
+}
+
+func newClaims(s survey) *claims {
+	cs := &claims{
+		survey: s, owned: map[string]map[int32]*claim{}, failed: maps.Clone(s.failed),
+		commits: map[partitionID]commit{}, dirty: map[string]bool{}, fetched: s.served(),
+	}
+	for id, p := range s.partitions {
+		cs.commits[id] = p.commit
+	}
+	return cs
+}
+
+func (cs *claims) put(c *claim) {
+	if cs.owned[c.id.topic] == nil {
+		cs.owned[c.id.topic] = map[int32]*claim{}
+	}
+	cs.owned[c.id.topic][c.id.number], cs.left = c, nil
 }
 
 func (cs *claims) assign(topics map[string][]int32) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.joined = true
+	cs.joined, cs.left = true, nil
 	for topic, numbers := range topics {
 		for _, number := range numbers {
-			id := partitionID{topic, number}
-			cs.owned[id] = &claim{id: id}
+			cs.put(&claim{id: partitionID{topic, number}})
 		}
 	}
 }
@@ -51,33 +78,34 @@ func (cs *claims) assign(topics map[string][]int32) {
 func (cs *claims) revoke(topics map[string][]int32) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	cs.left = nil
 	for topic, numbers := range topics {
 		for _, number := range numbers {
-			delete(cs.owned, partitionID{topic, number})
+			delete(cs.owned[topic], number)
 		}
 	}
 }
 
 // start readies an assigned partition and returns the offset to read from.
-func (cs *claims) start(id partitionID, p partition, c commit, check bool) int64 {
-	next, broken := p.resume(c)
-	if broken == kafka.Unbroken && check && c.Written > 0 {
-		broken = kafka.Idle
+func (cs *claims) start(id partitionID, c commit, check bool) int64 {
+	p := cs.survey.partitions[id]
+	span := p.resume(c)
+	if span.Partition = id.number; span.Break == kafka.Unbroken && check && c.Written > 0 {
+		span.Break = kafka.Idle
 	}
-	dirty := broken != kafka.Unbroken || !c.exists
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.owned[id] = &claim{
-		id: id, committed: c, ready: true, dirty: dirty, end: p.end, intact: p.start == 0,
-		span: kafka.Span{Partition: id.number, First: next, Next: next, Break: broken, Resumed: next, Dense: broken <= kafka.Idle},
+	cs.put(&claim{id: id, committed: c, ready: true, span: span, end: p.end, intact: p.start == 0, reached: c.RecordTime})
+	if cs.commits[id] = c; span.Break != kafka.Unbroken || !c.exists {
+		cs.dirty[id.topic] = true
 	}
-	return next
+	return span.Next
 }
 
 func (cs *claims) owns(c *claim) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	return cs.owned[c.id] == c
+	return cs.owned[c.id.topic][c.id.number] == c
 }
 
 // fail halts a topic for the rest of the run. Nothing after its failed batch may be committed.
@@ -85,9 +113,15 @@ func (cs *claims) fail(topic string, err error) (first bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if first = cs.failed[topic] == nil; first {
-		cs.failed[topic] = err
+		cs.failed[topic], cs.left = err, nil
 	}
 	return first
+}
+
+func (cs *claims) failure(topic string) error {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.failed[topic]
 }
 
 func (cs *claims) failures() failures {
@@ -96,124 +130,58 @@ func (cs *claims) failures() failures {
 	return maps.Clone(cs.failed)
 }
 
-// recordOverhead is roughly what a record costs in memory once decoded, beyond its own bytes.
-const recordOverhead = 512
-
-// read adds fetched records to their claim, and returns their weight in bytes.
-func (cs *claims) read(fetched kgo.FetchTopicPartition) (weight int) {
+// see notes the group's commits.
+func (cs *claims) see(commits map[partitionID]commit) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	c := cs.owned[partitionID{fetched.Topic, fetched.Partition}]
-	if c == nil || !c.ready || cs.failed[fetched.Topic] != nil || len(fetched.Records) == 0 {
-		return 0
-	}
-	// The log's start tells retention from the holes that compaction and aborts leave.
-	if first := fetched.Records[0].Offset; first < c.span.Next {
-		c.rewind(first)
-	} else if fetched.LogStartOffset > c.span.Next && c.span.Break != kafka.Recreated {
-		c.span.Break, c.span.Resumed = kafka.Trimmed, fetched.LogStartOffset
-	}
-	c.dirty, c.intact = true, c.intact && fetched.LogStartOffset <= 0
-	for _, r := range fetched.Records {
-		c.span.Dense, c.span.Next = c.span.Dense && r.Offset == c.span.Next, r.Offset+1
-		if r.Timestamp.After(c.span.Latest) {
-			c.span.Latest = r.Timestamp.UTC()
-		}
-		if r.Attrs.IsControl() {
-			continue
-		}
-		c.records = append(c.records, toRecord(r))
-		weight += recordOverhead + len(r.Key) + len(r.Value)
-		for _, header := range r.Headers {
-			weight += len(header.Key) + len(header.Value)
-		}
-	}
-	return weight
+	cs.commits, cs.left = commits, nil
 }
 
-// truncate notes that the broker lost a partition's records from offset on.
-func (cs *claims) truncate(id partitionID, offset int64) {
+// remainder counts the offsets between a run's reading and the surveyed ends, failed topics aside.
+type remainder struct {
+	own, others int64 // in its own partitions, and in those of other members
+	// settled is false while the run awaits its assignment.
+	settled bool
+	// blocking says that the run holds a partition of a topic that has failed.
+	blocking bool
+}
+
+func (cs *claims) remaining() remainder {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if c := cs.owned[id]; c != nil && c.ready {
-		c.rewind(offset)
+	if cs.left != nil {
+		return *cs.left
 	}
-}
-
-func (c *claim) rewind(offset int64) {
-	c.span.Next, c.span.Break, c.dirty, c.end = offset, kafka.Recreated, true, 0
-}
-
-func toRecord(r *kgo.Record) cdc.Record {
-	record := cdc.Record{Source: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
-	if r.Timestamp.UnixMilli() >= 0 {
-		record.Time = r.Timestamp.UTC()
-	}
-	if len(r.Headers) > 0 {
-		record.Headers = make([]cdc.Header, len(r.Headers))
-		for i, header := range r.Headers {
-			record.Headers[i] = cdc.Header{Name: header.Key, Value: header.Value}
-		}
-	}
-	return record
-}
-
-// load is one topic's share of a batch. It has a span for every owned partition, idle ones too,
-// so that their progress keeps up with the table's stamp.
-type load struct {
-	topic   string
-	records []cdc.Record
-	claims  []*claim
-	spans   []kafka.Span
-	intact  []int32
-	dirty   bool
-
-	batch cdc.Batch
-	// undecodable waits its turn, so that the topic's earlier batch still commits.
-	undecodable error
-}
-
-// cut takes all that has been read.
-func (cs *claims) cut() []*load {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	var loads []*load
-	for _, id := range slices.SortedFunc(maps.Keys(cs.owned), partitionID.compare) {
-		c := cs.owned[id]
-		if !c.ready {
-			continue
-		}
-		if len(loads) == 0 || loads[len(loads)-1].topic != id.topic {
-			loads = append(loads, &load{topic: id.topic})
-		}
-		l := loads[len(loads)-1]
-		c.span.CaughtUp = c.span.Next >= c.end
-		l.records, l.claims, l.spans = append(l.records, c.records...), append(l.claims, c), append(l.spans, c.span)
-		l.dirty = l.dirty || c.dirty
-		if c.intact {
-			l.intact = append(l.intact, id.number)
-		}
-		c.records, c.dirty, c.span = nil, false, kafka.Span{Partition: id.number, First: c.span.Next, Next: c.span.Next, Dense: true}
-	}
-	return slices.DeleteFunc(loads, func(l *load) bool { return !l.dirty || cs.failed[l.topic] != nil })
-}
-
-// remaining counts the offsets between the run and the surveyed ends: in its own partitions,
-// and in those of other members. settled is false while the run awaits its assignment.
-func (cs *claims) remaining(s survey, commits map[partitionID]commit) (own, others int64, settled bool) {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	settled = cs.joined
-	for id, p := range s.partitions {
-		switch c := cs.owned[id]; {
+	left := remainder{settled: cs.joined}
+	for id, p := range cs.survey.partitions {
+		switch c := cs.owned[id.topic][id.number]; {
 		case cs.failed[id.topic] != nil:
+			left.blocking = left.blocking || c != nil
 		case c == nil:
-			others += p.lag(commits[id])
+			left.others += p.lag(cs.commits[id])
 		case c.ready:
-			own += max(c.end-c.span.Next, 0)
+			left.own += c.unread()
 		default:
-			own, settled = own+p.lag(commits[id]), false
+			left.own, left.settled = left.own+p.lag(cs.commits[id]), false
 		}
 	}
-	return own, others, settled
+	cs.left = &left
+	return left
+}
+
+// behind counts the surveyed offsets that are not in the warehouse, whether or not they were read.
+// The committing goroutine must have ended.
+func (cs *claims) behind() (offsets int64) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for id, p := range cs.survey.partitions {
+		switch c := cs.owned[id.topic][id.number]; {
+		case cs.failed[id.topic] != nil:
+		case c != nil && c.ready:
+			offsets += max(c.end-p.resume(c.committed).Next, 0)
+		default:
+			offsets += p.lag(cs.commits[id])
+		}
+	}
+	return offsets
 }

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"pintail/shared/cdc"
 	"pintail/shared/internal/glob"
 	"pintail/shared/kafka"
@@ -34,15 +32,15 @@ type Drainer struct {
 type Report struct {
 	// Results has one entry for each topic that had anything to load.
 	Results []cdc.Result `json:"results"`
-	// Behind counts the offsets that were there at the start and are still unread, failed topics aside.
+	// Behind counts the offsets that were there at the start and are still not loaded, failed topics aside.
 	Behind int64 `json:"behind"`
 	// Stopped names the topics that need a person. They have kept their offsets.
 	Stopped []string `json:"stopped,omitempty"`
 }
 
-// Drain loads every topic up to where it ended when the call began. If ctx has a deadline, Drain
-// stops reading in time to commit before it, which is no error. A failed topic is a TopicError
-// within the error, and does not hold up the others. The report is valid even with an error.
+// Drain loads every topic up to where it ended when the call began. If ctx has a deadline, Drain commits what fits
+// before it, starting with the topics that have waited longest, and that is no error. A failed topic is a
+// TopicError within the error, and does not hold up the others. The report is valid even with an error.
 func (d Drainer) Drain(ctx context.Context) (Report, error) {
 	admin, err := d.open()
 	if err != nil {
@@ -57,7 +55,7 @@ func (d Drainer) Drain(ctx context.Context) (Report, error) {
 	check := d.AlwaysCheck || r.survey.checkIsDue()
 	// An idle run does not even join the group, which takes seconds on a real cluster.
 	if r.survey.needsWork() || check && len(r.survey.partitions) > 0 {
-		reading, cancel := beforeDeadline(ctx)
+		reading, cancel := beforeDeadline(ctx, 3, 90*time.Second) // which leaves time for the last two batches
 		defer cancel()
 		err = r.load(ctx, reading, r.join(check))
 	}
@@ -73,15 +71,6 @@ func (r *run) haltUnreadable(ctx context.Context) {
 	}
 }
 
-// beforeDeadline leaves a third of the time, and at most a minute and a half, for the last two batches.
-func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		return context.WithCancel(ctx)
-	}
-	return context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/3, 90*time.Second)))
-}
-
 func (d Drainer) begin(ctx context.Context, admin *client) (*run, error) {
 	if d.Group == "" {
 		d.Group = DefaultGroup
@@ -90,7 +79,7 @@ func (d Drainer) begin(ctx context.Context, admin *client) (*run, error) {
 }
 
 func (d Drainer) newRun(ctx context.Context, admin *client) (*run, error) {
-	r := &run{Drainer: &d, admin: kadm.NewClient(admin.Client), commits: map[partitionID]commit{}}
+	r := &run{Drainer: &d, admin: admin}
 	var err error
 	if r.survey, err = d.survey(ctx, r.admin); err != nil {
 		return nil, err
@@ -98,16 +87,13 @@ func (d Drainer) newRun(ctx context.Context, admin *client) (*run, error) {
 	if d.OnSurvey != nil {
 		d.OnSurvey(r.survey.cluster)
 	}
-	r.claims.owned, r.claims.failed = map[partitionID]*claim{}, maps.Clone(r.survey.failed)
-	for id, p := range r.survey.partitions {
-		r.commits[id] = p.commit
-	}
+	r.claims = newClaims(r.survey)
 	return r, nil
 }
 
 func (r *run) report(ctx context.Context, err error) (Report, error) {
 	failed := r.claims.failures()
-	report := Report{Results: r.results, Behind: r.behind}
+	report := Report{Results: r.done.Results(), Behind: r.behind}
 	for _, topic := range slices.Sorted(maps.Keys(failed)) {
 		if cdc.IsStop(failed[topic]) {
 			report.Stopped = append(report.Stopped, topic)
@@ -201,8 +187,12 @@ func (d Drainer) followOnce(ctx context.Context, tell func(error)) error {
 }
 
 func (r *run) allStopped() bool {
-	failed := r.claims.failures()
-	return !slices.ContainsFunc(r.survey.topics(), func(topic string) bool { return !cdc.IsStop(failed[topic]) })
+	for id := range r.survey.partitions {
+		if !cdc.IsStop(r.claims.failure(id.topic)) {
+			return false
+		}
+	}
+	return true
 }
 
 // watch returns when the run should make way for a new one.

@@ -40,6 +40,8 @@ func (c Connection) explain(err error) error {
 		return cdc.Stop("%w; allow Describe and Read on the topic", err)
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
 		return cdc.Stop("%w; allow Describe and Read on the consumer group", err)
+	case errors.Is(err, kgo.ErrMaxDecompress):
+		return cdc.Stop("%w; that is over 1 GB, so lower the connector's producer.override.batch.size, move the group's offset past the batch, and take a snapshot", err)
 	case untrusted:
 		return cdc.Stop("the Kafka broker's certificate is not trusted: %w; give its CA, and use a host name that it lists", err)
 	case network != nil && network.Op == "remote error": // a TLS alert

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -36,7 +38,7 @@ func (r *run) join(check bool) []kgo.Opt {
 					if p.Metadata != nil {
 						metadata = *p.Metadata
 					}
-					resumed[id] = r.claims.start(id, r.survey.partitions[id], readCommit(p.Offset, metadata), check)
+					resumed[id] = r.claims.start(id, readCommit(p.Offset, metadata), check)
 				}
 			}
 			return nil
@@ -54,54 +56,71 @@ func (r *run) join(check bool) []kgo.Opt {
 	}
 }
 
-// commitOffsets stores a load's progress in the group. The warehouse has committed by now, so it
-// gets a moment of its own even if the run was cancelled.
-func (r *run) commitOffsets(ctx context.Context, l *load) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	for {
-		err := r.tryCommit(ctx, l)
-		rebalancing := errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID)
-		if err == nil {
-			return nil
-		}
-		if !rebalancing || !sleep(ctx, 200*time.Millisecond) {
-			return fmt.Errorf("the batch is in the warehouse, but the group's offsets are not, so it will be read again: %w", r.explain(err))
-		}
+// commitOffsets stores the claims' progress in the group, in one request, and returns the topics for which
+// it could not. The warehouse has committed by now, so it gets a moment of its own even if the run was cancelled.
+func (r *run) commitOffsets(ctx context.Context, moved []*claim) failures {
+	wait := 10 * time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, max(time.Until(deadline), 2*time.Second))
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
+	defer cancel()
+	failed := r.tryCommit(ctx, moved)
+	for slices.ContainsFunc(slices.Collect(maps.Values(failed)), isRebalance) && sleep(ctx, 200*time.Millisecond) {
+		failed = r.tryCommit(ctx, moved)
+	}
+	for topic, err := range failed {
+		failed[topic] = fmt.Errorf("the batch is in the warehouse, but the group's offsets are not, so it will be read again: %w", r.explain(err))
+	}
+	return failed
 }
 
-func (r *run) tryCommit(ctx context.Context, l *load) (failure error) {
-	offsets, metadata := map[int32]kgo.EpochOffset{}, map[int32]string{}
-	for _, c := range l.claims {
-		if r.claims.owns(c) {
-			offsets[c.id.number] = kgo.EpochOffset{Epoch: -1, Offset: c.committed.Next}
-			metadata[c.id.number] = c.committed.metadata()
+func isRebalance(err error) bool {
+	return errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID)
+}
+
+func (r *run) tryCommit(ctx context.Context, moved []*claim) failures {
+	offsets, metadata, failed := map[string]map[int32]kgo.EpochOffset{}, map[partitionID]string{}, failures{}
+	for _, c := range moved {
+		if !r.claims.owns(c) {
+			continue
 		}
+		if offsets[c.id.topic] == nil {
+			offsets[c.id.topic] = map[int32]kgo.EpochOffset{}
+		}
+		offsets[c.id.topic][c.id.number], metadata[c.id] = kgo.EpochOffset{Epoch: -1, Offset: c.committed.Next}, c.committed.metadata()
 	}
 	if len(offsets) == 0 {
 		return nil
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
 		for _, topic := range request.Topics {
-			for i := range topic.Partitions {
-				topic.Partitions[i].Metadata = new(metadata[topic.Partitions[i].Partition])
+			for i, p := range topic.Partitions {
+				topic.Partitions[i].Metadata = new(metadata[partitionID{topic.Topic, p.Partition}])
 			}
 		}
 		return nil
 	})
-	r.client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{l.topic: offsets},
-		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
-			if failure = err; err != nil {
-				return
+	r.client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+		if err != nil {
+			for topic := range offsets {
+				failed[topic] = err
 			}
-			for _, topic := range response.Topics {
-				for _, p := range topic.Partitions {
-					failure = cmp.Or(failure, kerr.ErrorForCode(p.ErrorCode))
+			return
+		}
+		names := map[[16]byte]string{} // newer brokers answer with a topic's ID alone
+		for _, topic := range request.Topics {
+			names[topic.TopicID] = topic.Topic
+		}
+		for _, topic := range response.Topics {
+			for _, p := range topic.Partitions {
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					failed[cmp.Or(topic.Topic, names[topic.TopicID])] = err
 				}
 			}
-		})
-	return failure
+		}
+	})
+	return failed
 }
 
 // sleep reports whether d passed before ctx ended.

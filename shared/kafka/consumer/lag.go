@@ -3,8 +3,6 @@ package consumer
 import (
 	"context"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // PartitionLag is how far a group is behind in one partition.
@@ -32,7 +30,7 @@ func (s Subscription) Lag(ctx context.Context) ([]PartitionLag, error) {
 	if s.Group == "" {
 		s.Group = DefaultGroup
 	}
-	found, err := s.survey(ctx, kadm.NewClient(admin.Client))
+	found, err := s.survey(ctx, admin)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +40,7 @@ func (s Subscription) Lag(ctx context.Context) ([]PartitionLag, error) {
 			unread[id] = stretch{from: p.end - lag, to: p.end}
 		}
 	}
-	firsts, err := s.sample(ctx, unread, 1, found.failed)
+	firsts, err := s.sample(ctx, admin, unread, 1, found.failed)
 	if err != nil {
 		return nil, err
 	}

@@ -31,29 +31,25 @@ func (c commit) metadata() string {
 	return string(text)
 }
 
-// resume returns where reading goes on after c, and what interrupted it.
-func (p partition) resume(c commit) (int64, kafka.Break) {
-	switch {
-	case !c.exists && p.start > 0:
-		return p.start, kafka.Unread
-	case c.Next > p.high && c.Next == p.commit.Next: // a later commit may be past the surveyed end
-		return p.start, kafka.Recreated
-	case c.Next < p.start:
-		return p.start, kafka.Trimmed
+// resume returns the empty span from which reading goes on after c.
+func (p partition) resume(c commit) kafka.Span {
+	seen := kafka.Sighting{Start: p.start, End: p.high}
+	if !c.exists {
+		return kafka.Judge(nil, seen)
 	}
-	return c.Next, kafka.Unbroken
+	if c.Next != p.commit.Next { // it was committed since the survey, and the log may have grown meanwhile
+		seen.End = max(p.high, c.Next)
+	}
+	return kafka.Judge(&c.Progress, seen)
 }
 
 // lag counts the offsets left to read after c, transaction markers included.
-func (p partition) lag(c commit) int64 {
-	next, _ := p.resume(c)
-	return max(p.end-next, 0)
-}
+func (p partition) lag(c commit) int64 { return max(p.end-p.resume(c).Next, 0) }
 
 // needsWork reports whether there is anything to read, to report or to commit.
 func (s survey) needsWork() bool {
 	for _, p := range s.partitions {
-		if _, broken := p.resume(p.commit); broken != kafka.Unbroken || !p.commit.exists || p.lag(p.commit) > 0 {
+		if p.resume(p.commit).Break != kafka.Unbroken || !p.commit.exists || p.lag(p.commit) > 0 {
 			return true
 		}
 	}

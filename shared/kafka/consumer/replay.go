@@ -30,8 +30,7 @@ func Replay(ctx context.Context, connection Connection, loader *kafka.Loader, to
 	}
 	starts := map[int32]kgo.Offset{}
 	for id, p := range r.survey.partitions {
-		r.commits[id] = commit{Progress: kafka.Progress{Next: p.start}, exists: true}
-		starts[id.number] = kgo.NewOffset().At(r.claims.start(id, p, r.commits[id], false))
+		starts[id.number] = kgo.NewOffset().At(r.claims.start(id, commit{Progress: kafka.Progress{Next: p.start}, exists: true}, false))
 	}
 	r.claims.joined = true
 	report, err := r.report(ctx, r.load(ctx, ctx, []kgo.Opt{kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts})}))

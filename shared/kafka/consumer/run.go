@@ -8,19 +8,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"pintail/shared/cdc"
 	"pintail/shared/kafka"
 )
 
 const (
 	// DefaultBatchBytes keeps a drain's two batches, the fetch buffers and DuckDB within 1 GB.
 	DefaultBatchBytes = 48 << 20
-	// fetchBytes is compressed. A broker still sends a larger record, alone.
-	fetchBytes = 4 << 20
-	pollWait   = 100 * time.Millisecond
+	pollWait          = 100 * time.Millisecond
+	// pollRecords is how far a batch can pass its bound.
+	pollRecords = 100
 	// linger is the least time between a follower's batches, since each costs warehouse statements.
 	linger = time.Second
 	// patience outlasts the session of a member that died, with Kafka's default of 45 s too.
@@ -33,53 +31,58 @@ type run struct {
 	*Drainer
 	survey survey
 	follow bool // read past the surveyed ends
-	admin  *kadm.Client
+	admin  *client
 	// onFailure, if set, hears of each topic as it fails, from either goroutine.
 	onFailure func(error)
 
-	client  *client
-	claims  claims
-	commits map[partitionID]commit // the group's, as last seen
-	results []cdc.Result
-	behind  int64
+	client *reader
+	claims *claims
+	done   kafka.Tally
+	behind int64
 }
 
 // load reads until the ends are reached or reading ends, and commits for as long as ctx lasts.
 func (r *run) load(ctx, reading context.Context, options []kgo.Opt) (err error) {
-	r.client, err = r.open(append(options,
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		// A log may end in a transaction marker, and only reading it shows that the end is reached.
-		kgo.KeepControlRecords(),
-		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
-		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(fetchBytes), kgo.FetchMaxWait(500*time.Millisecond),
+	r.client, err = r.openReader(r.admin, maxFetchBytes, append(options,
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchMaxWait(500*time.Millisecond),
+		// Within a fetch session the broker keeps an order of its own.
+		kgo.DisableFetchSessions(), kgo.ConsumePreferringLagFn(r.claims.orderFetch),
 	)...)
 	if err != nil {
 		return err
 	}
 	defer r.client.close()
 
-	batches, committed := make(chan []*load), make(chan struct{})
+	c, decoded, committed := &committer{run: r}, make(chan work), make(chan struct{})
 	go func() {
 		defer close(committed)
-		for loads := range batches {
-			for _, l := range loads {
-				if r.claims.failures()[l.topic] == nil {
-					r.fail(l.topic, r.commit(ctx, l))
-				}
+		c.serve(ctx, decoded)
+	}()
+	served := r.survey.served()
+	flush := func() (more bool) {
+		queue, held := r.claims.cut()
+		orderCommits(queue, served)
+		for len(queue) > 0 && !c.outOfTime.Load() {
+			w := work{held: held}
+			w.parts, queue = r.Loader.Take(ctx, queue)
+			decoded <- w
+			// A topic that was split is now last, and need not be decoded further if it has failed.
+			if last := len(queue) - 1; last >= 0 && r.claims.failure(queue[last].Topic) != nil {
+				queue = slices.Delete(queue, last, last+1)
 			}
 		}
-	}()
-	flush := func() { batches <- r.decode(ctx) }
+		return !c.outOfTime.Load()
+	}
 	err = r.read(reading, flush)
 	flush()
-	close(batches)
+	close(decoded)
 	<-committed
-	own, others, _ := r.claims.remaining(r.survey, r.commits)
-	r.behind = own + others
+	r.behind = r.claims.behind()
 	return err
 }
 
-func (r *run) read(ctx context.Context, flush func()) error {
+// read polls, and calls flush for each batch until that says that the run has no time for more.
+func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 	var weight int
 	var remaining int64
 	flushed, moved, looked := time.Now(), time.Now(), time.Now()
@@ -90,25 +93,32 @@ func (r *run) read(ctx context.Context, flush func()) error {
 		}
 		weight += more
 		if weight >= cmp.Or(r.BatchBytes, DefaultBatchBytes) || r.follow && time.Since(flushed) >= linger {
-			flush()
+			if !flush() {
+				return nil
+			}
 			weight, flushed, moved = 0, time.Now(), time.Now()
 		}
 		if r.follow {
 			continue
 		}
-		own, others, settled := r.claims.remaining(r.survey, r.commits)
-		if own+others != remaining {
-			remaining, moved = own+others, time.Now()
+		left := r.claims.remaining()
+		if left.own+left.others != remaining {
+			remaining, moved = left.own+left.others, time.Now()
 		}
-		switch stalled := time.Since(moved) > patience; {
-		case settled && own == 0 && (others == 0 || stalled):
+		// A member whose topic has failed does not wait for the others, which may be waiting for that topic.
+		switch stalled, finished := time.Since(moved) > patience, left.settled && left.own == 0; {
+		case finished && (left.others == 0 || left.blocking || stalled):
 			return nil
 		case stalled:
 			return fmt.Errorf("nothing came from Kafka for %s, with %d offsets left; check that every broker's advertised address is reachable", patience, remaining)
-		case settled && others > 0 && time.Since(looked) > time.Second:
-			// Staying in the group lets this run take over if the other member leaves.
-			if commits, err := r.Subscription.commits(ctx, r.admin); err == nil {
-				r.commits = commits
+		case finished && time.Since(looked) > time.Second:
+			// Staying in the group lets this run take over if another member leaves.
+			// That member is waiting for this one's offsets in the same way, so they go first.
+			if weight = 0; !flush() {
+				return nil
+			}
+			if commits, err := r.commits(ctx, r.admin); err == nil {
+				r.claims.see(commits)
 			}
 			looked = time.Now()
 		}
@@ -120,14 +130,14 @@ func (r *run) read(ctx context.Context, flush func()) error {
 func (r *run) poll(ctx context.Context) (weight int, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, pollWait)
 	defer cancel()
-	limit := min(1000, 1+cmp.Or(r.BatchBytes, DefaultBatchBytes)/recordOverhead)
-	fetches := r.client.PollRecords(ctx, limit)
+	r.client.resize()
+	fetches := r.client.PollRecords(ctx, min(pollRecords, 1+cmp.Or(r.BatchBytes, DefaultBatchBytes)/recordOverhead))
 	defer r.client.AllowRebalance()
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		weight += r.claims.read(fetched)
 		loss, truncated := errors.AsType[*kgo.ErrDataLoss](fetched.Err)
 		switch {
-		case fetched.Err == nil, fetched.Topic == "" && errors.Is(fetched.Err, ctx.Err()):
+		case fetched.Err == nil, errors.Is(fetched.Err, errPutOff), fetched.Topic == "" && errors.Is(fetched.Err, ctx.Err()):
 		case truncated:
 			r.claims.truncate(partitionID{loss.Topic, loss.Partition}, loss.ResetTo)
 		case fetched.Topic != "":
@@ -139,59 +149,9 @@ func (r *run) poll(ctx context.Context) (weight int, failure error) {
 	return weight, failure
 }
 
-func (r *run) decode(ctx context.Context) []*load {
-	loads := r.claims.cut()
-	for _, l := range loads {
-		l.batch, l.undecodable = r.Loader.Decode(ctx, l.topic, l.records)
-	}
-	return loads
-}
-
-// commit is the order that the promise rests on: the warehouse, then the group's offsets.
-func (r *run) commit(ctx context.Context, l *load) error {
-	l.batch.Repair = r.Group == ""
-	if l.undecodable != nil && !l.batch.Repair {
-		return r.Loader.Halt(ctx, l.topic, kafka.Partitions(l.records), l.undecodable)
-	} else if l.undecodable != nil {
-		return l.undecodable
-	}
-	for i, c := range l.claims {
-		if l.spans[i].Break != kafka.Recreated {
-			l.spans[i].Progress = c.committed.Progress
-		}
-		// A log that starts at 0 says nothing for a table that the group has already read past.
-		if l.spans[i].Progress.Written == 0 && slices.Contains(l.intact, c.id.number) {
-			l.batch.Intact = append(l.batch.Intact, c.id.number)
-		}
-	}
-	result, err := r.Loader.Commit(ctx, l.batch, l.spans)
-	if err != nil {
-		return err
-	}
-	r.add(result)
-	for i, c := range l.claims {
-		c.committed.Progress = l.spans[i].Progress
-	}
-	if r.Group == "" {
-		return nil
-	}
-	if err := r.commitOffsets(ctx, l); err != nil {
-		return err
-	}
-	return r.Loader.Record(ctx, l.topic, l.spans)
-}
-
-func (r *run) add(result cdc.Result) {
-	if i := slices.IndexFunc(r.results, func(earlier cdc.Result) bool { return earlier.Source == result.Source }); i >= 0 {
-		r.results[i].Add(result)
-	} else if result.Stamp != (cdc.Stamp{}) || result.Skipped > 0 {
-		r.results = append(r.results, result)
-	}
-}
-
-// fail halts a topic if err is not nil.
+// fail halts a topic.
 func (r *run) fail(topic string, err error) {
-	if err != nil && r.claims.fail(topic, err) {
+	if r.claims.fail(topic, err) {
 		r.client.PauseFetchTopics(topic)
 		if r.onFailure != nil {
 			r.onFailure(&TopicError{Topic: topic, Err: err})

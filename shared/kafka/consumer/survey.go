@@ -85,14 +85,15 @@ func (s survey) topics() []string {
 	return slices.Compact(topics)
 }
 
-func (s Subscription) survey(ctx context.Context, admin *kadm.Client) (survey, error) {
+func (s Subscription) survey(ctx context.Context, client *client) (survey, error) {
+	admin := kadm.NewClient(client.Client)
 	found := survey{partitions: map[partitionID]partition{}, failed: failures{}}
 	topics, err := s.resolve(ctx, admin, &found)
 	if err != nil || len(topics) == 0 {
 		return found, err
 	}
 	// Commits come first, so that one past its log's end cannot be a race with another member.
-	commits, err := s.commits(ctx, admin)
+	commits, err := s.commits(ctx, client)
 	if err != nil {
 		return found, err
 	}
@@ -127,7 +128,7 @@ func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, found *su
 	if len(s.Topics) == 0 && s.Pattern == "" {
 		return nil, cdc.Stop("no Kafka topic is set; give names, globs such as shop.public.*, or a pattern")
 	}
-	matchers := map[string]func(string) bool{}
+	matchers := map[string]func(string) bool{} // nil for a plain name, which needs no search
 	for _, wanted := range s.Topics {
 		if wanted = strings.TrimSpace(wanted); wanted == "" {
 			continue
@@ -135,7 +136,9 @@ func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, found *su
 		if !glob.Valid(wanted) {
 			return nil, cdc.Stop("%q is not a topic or a glob; %s", wanted, glob.Syntax)
 		}
-		matchers[wanted] = func(name string) bool { return glob.Match(wanted, name) }
+		if matchers[wanted] = nil; glob.IsPattern(wanted) {
+			matchers[wanted] = func(name string) bool { return glob.Match(wanted, name) }
+		}
 	}
 	if s.Pattern != "" {
 		pattern, err := regexp.Compile(`^(?:` + s.Pattern + `)$`)
@@ -152,8 +155,13 @@ func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, found *su
 	found.cluster = all.Names()
 	for wanted, matches := range matchers {
 		failed[wanted] = cdc.Stop("%w; check the spelling and that this user may describe it. Debezium creates a topic with its table's first row", errNoTopic)
-		for name, topic := range all {
-			if !matches(name) {
+		candidates := found.cluster
+		if matches == nil {
+			candidates = []string{wanted}
+		}
+		for _, name := range candidates {
+			topic, exists := all[name]
+			if !exists || matches != nil && !matches(name) {
 				continue
 			}
 			delete(failed, wanted)
@@ -169,11 +177,12 @@ func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, found *su
 
 var errNoTopic = errors.New("the cluster has no such topic")
 
-func (s Subscription) commits(ctx context.Context, admin *kadm.Client) (map[partitionID]commit, error) {
+func (s Subscription) commits(ctx context.Context, client *client) (map[partitionID]commit, error) {
 	commits := map[partitionID]commit{}
 	if s.Group == "" {
 		return commits, nil
 	}
+	admin := kadm.NewClient(client.Client)
 	fetched, err := admin.FetchOffsets(ctx, s.Group)
 	// A cluster creates its offsets topic for its first group, and has no coordinator until that is done.
 	for began := time.Now(); awaitsCoordinator(err) && time.Since(began) < patience && sleep(ctx, 250*time.Millisecond); {

@@ -1,0 +1,103 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/kafka"
+)
+
+// work is decoded parts of different topics, and the claims that they were read under.
+type work struct {
+	parts []kafka.Part
+	held  holders
+}
+
+// committer takes a run's work to the warehouse, on a goroutine of its own.
+type committer struct {
+	*run
+	pace pace
+	// progressed says that something has been committed.
+	progressed bool
+	// outOfTime is set once a part has been left for the next run. Nothing after it may be committed.
+	outOfTime atomic.Bool
+}
+
+// serve commits all the work that it is sent, or as much as fits before ctx's deadline.
+func (c *committer) serve(ctx context.Context, queue <-chan work) {
+	// The margin is for a rollback, the offsets and leaving the group.
+	writing, cancel := beforeDeadline(ctx, 8, 15*time.Second)
+	defer cancel()
+	for w := range queue {
+		parts := slices.DeleteFunc(w.parts, func(p kafka.Part) bool { return c.claims.failure(p.Batch.Source) != nil })
+		for len(parts) > 0 && !c.outOfTime.Load() {
+			n := len(parts)
+			if deadline, ok := writing.Deadline(); ok {
+				n = min(n, c.pace.tables(time.Until(deadline)))
+			}
+			began := time.Now()
+			switch {
+			case n == 0:
+				c.outOfTime.Store(true)
+				continue
+			case c.progressed:
+				c.commit(ctx, writing, parts[:n], w.held)
+			default: // with nothing to show yet, the margin is better spent on the first transaction
+				c.commit(ctx, ctx, parts[:n], w.held)
+			}
+			c.pace.note(n, time.Since(began))
+			parts = parts[n:]
+		}
+	}
+}
+
+// commit is the order that the promise rests on: the warehouse, for as long as writing lasts, then the group's offsets.
+func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, held holders) {
+	for i := range parts {
+		c.prepare(&parts[i], held)
+	}
+	var moved []*claim
+	for i, outcome := range c.Loader.CommitAll(writing, parts) {
+		topic := parts[i].Batch.Source
+		switch {
+		case outcome.Err == nil:
+			if outcome.Stamp != (cdc.Stamp{}) || outcome.Skipped > 0 {
+				c.done.Add(outcome.Result)
+			}
+			for _, span := range parts[i].Spans {
+				claim := held[partitionID{topic, span.Partition}].claim
+				claim.committed, moved = commit{Progress: span.Progress, exists: true}, append(moved, claim)
+			}
+		case c.progressed && errors.Is(writing.Err(), context.DeadlineExceeded) && !cdc.IsStop(outcome.Err):
+			c.outOfTime.Store(true)
+		default:
+			c.fail(topic, outcome.Err)
+		}
+	}
+	if c.progressed = c.progressed || len(moved) > 0; c.Group != "" {
+		for topic, err := range c.commitOffsets(ctx, moved) {
+			c.fail(topic, err)
+		}
+	}
+}
+
+// prepare gives a part the progress that the parts before it have left.
+func (c *committer) prepare(part *kafka.Part, held holders) {
+	part.Batch.Repair = c.Group == ""
+	for i := range part.Spans {
+		span := &part.Spans[i]
+		h := held[partitionID{part.Batch.Source, span.Partition}]
+		if span.Progress = h.committed.Progress; span.Break == kafka.Recreated {
+			span.Progress = kafka.Progress{}
+		}
+		// A log that starts at 0 excuses a first record at a later offset, as compaction leaves. It is no
+		// excuse if the group has written from this partition before: that table was lost, with its rows.
+		if h.fromZero && span.Progress.Written == 0 {
+			part.Batch.Intact = append(part.Batch.Intact, span.Partition)
+		}
+	}
+}

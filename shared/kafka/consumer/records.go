@@ -1,0 +1,129 @@
+package consumer
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"pintail/shared/cdc"
+	"pintail/shared/kafka"
+)
+
+// recordOverhead is roughly what a record costs in memory once decoded, beyond its own bytes.
+const recordOverhead = 512
+
+// read adds fetched records to their claim, and returns their weight in bytes.
+func (cs *claims) read(fetched kgo.FetchTopicPartition) (weight int) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.owned[fetched.Topic][fetched.Partition]
+	if c == nil || !c.ready || cs.failed[fetched.Topic] != nil || len(fetched.Records) == 0 {
+		return 0
+	}
+	// Retention can overtake a run. The log's start tells that from the holes that compaction and aborts leave.
+	now := kafka.Judge(&kafka.Progress{Next: c.span.Next}, kafka.Sighting{Start: fetched.LogStartOffset, End: fetched.HighWatermark})
+	if first := fetched.Records[0].Offset; first < c.span.Next {
+		cs.rewind(c, first)
+	} else if now.Break == kafka.Trimmed && c.span.Break != kafka.Recreated {
+		c.span.Break, c.span.Resumed = now.Break, now.Resumed
+	}
+	unread := c.unread()
+	c.intact = c.intact && fetched.LogStartOffset <= 0
+	for _, r := range fetched.Records {
+		c.span.Dense, c.span.Next = c.span.Dense && r.Offset == c.span.Next, r.Offset+1
+		if r.Timestamp.After(c.span.Latest) {
+			c.span.Latest = r.Timestamp.UTC()
+		}
+		if r.Attrs.IsControl() {
+			continue
+		}
+		c.records = append(c.records, toRecord(r))
+		weight += recordOverhead + len(r.Key) + len(r.Value)
+		for _, header := range r.Headers {
+			weight += len(header.Key) + len(header.Value)
+		}
+	}
+	c.reached, cs.dirty[fetched.Topic], cs.fetched[fetched.Topic] = c.span.Latest, true, time.Now()
+	if cs.left != nil {
+		cs.left.own -= unread - c.unread()
+	}
+	return weight
+}
+
+// truncate notes that the broker lost a partition's records from offset on.
+func (cs *claims) truncate(id partitionID, offset int64) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if c := cs.owned[id.topic][id.number]; c != nil && c.ready {
+		cs.rewind(c, offset)
+	}
+}
+
+func (cs *claims) rewind(c *claim, offset int64) {
+	c.span.Next, c.span.Break, c.end = offset, kafka.Recreated, 0
+	cs.dirty[c.id.topic], cs.left = true, nil
+}
+
+func toRecord(r *kgo.Record) cdc.Record {
+	record := cdc.Record{Source: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
+	if r.Timestamp.UnixMilli() >= 0 {
+		record.Time = r.Timestamp.UTC()
+	}
+	if len(r.Headers) > 0 {
+		record.Headers = make([]cdc.Header, len(r.Headers))
+		for i, header := range r.Headers {
+			record.Headers[i] = cdc.Header{Name: header.Key, Value: header.Value}
+		}
+	}
+	return record
+}
+
+// holder is the claim that a span was read under, and whether its log still started at 0.
+type holder struct {
+	*claim
+	fromZero bool
+}
+
+// holders are those of one cut.
+type holders map[partitionID]holder
+
+// cut takes all that has been read. A backlog has a span for every owned partition of its topic,
+// idle ones too, so that their progress keeps up with the table's stamp.
+func (cs *claims) cut() ([]kafka.Backlog, holders) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	var queue []kafka.Backlog
+	held := holders{}
+	for topic := range cs.dirty {
+		if cs.awaitsTurn(topic) {
+			continue
+		}
+		delete(cs.dirty, topic)
+		b := kafka.Backlog{Topic: topic}
+		for _, number := range slices.Sorted(maps.Keys(cs.owned[topic])) {
+			if c := cs.owned[topic][number]; c.ready {
+				c.span.CaughtUp, held[c.id] = c.unread() == 0, holder{c, c.intact}
+				b.Records, b.Spans = append(b.Records, c.records...), append(b.Spans, c.span)
+				c.records, c.span = nil, kafka.Span{Partition: number, First: c.span.Next, Next: c.span.Next, Dense: true}
+			}
+		}
+		if len(b.Spans) > 0 && cs.failed[topic] == nil {
+			queue = append(queue, b)
+		}
+	}
+	return queue, held
+}
+
+// awaitsTurn reports whether a topic has records to read, and none yet. To commit it now, only
+// because its table is to be checked, would count as serving it and send it to the back.
+func (cs *claims) awaitsTurn(topic string) (waits bool) {
+	for _, c := range cs.owned[topic] {
+		if c.span.First != c.span.Next || len(c.records) > 0 {
+			return false
+		}
+		waits = waits || c.unread() > 0
+	}
+	return waits
+}
