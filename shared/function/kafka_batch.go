@@ -28,6 +28,11 @@ func (k *kafkaBatch) handle(ctx context.Context, payload []byte) (Response, erro
 	if err != nil {
 		return Response{}, err
 	}
+	if loader.Checkpoints == nil {
+		if loader.Checkpoints, err = k.checkpoints(); err != nil {
+			return Response{}, err
+		}
+	}
 	results, err := loader.Load(ctx, records)
 	return Response{Tables: results}, err
 }

@@ -28,15 +28,11 @@ func (w *warmLoader) get(ctx context.Context) (*kafka.Loader, error) {
 		return w.loader, nil
 	}
 	tables, configErr := w.config(ctx)
-	checkpoints, storeErr := w.checkpoints()
 	schemas, registryErr := w.openRegistry(ctx)
-	if err := errors.Join(configErr, storeErr, registryErr); err != nil {
+	if err := errors.Join(configErr, registryErr); err != nil {
 		return nil, err
 	}
-	w.loader = &kafka.Loader{
-		Warehouse: w.warehouse, Decoder: debezium.NewDecoder(schemas), Config: tables,
-		Checkpoints: checkpoints, OnBatch: w.committed,
-	}
+	w.loader = &kafka.Loader{Warehouse: w.warehouse, Decoder: debezium.NewDecoder(schemas), Config: tables, OnBatch: w.committed}
 	return w.loader, nil
 }
 

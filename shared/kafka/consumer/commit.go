@@ -72,7 +72,8 @@ func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, hel
 				claim := held[partitionID{topic, span.Partition}].claim
 				claim.committed, moved = commit{Progress: span.Progress, exists: true}, append(moved, claim)
 			}
-		case c.progressed && errors.Is(writing.Err(), context.DeadlineExceeded) && !cdc.IsStop(outcome.Err):
+		case c.progressed && errors.Is(writing.Err(), context.DeadlineExceeded):
+			// Whatever it is called, the deadline may have caused it. If not, the next run meets it first.
 			c.outOfTime.Store(true)
 		default:
 			c.fail(topic, outcome.Err)

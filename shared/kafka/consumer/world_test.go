@@ -29,6 +29,7 @@ type world struct {
 	cluster  *kfake.Cluster
 	producer *kgo.Client
 	admin    *kadm.Client
+	file     string
 
 	statements atomic.Int64
 	// before, if set, runs ahead of each warehouse statement and may fail it.
@@ -61,7 +62,18 @@ func (w *world) client(options ...kgo.Opt) *kgo.Client {
 }
 
 func (w *world) newWarehouse() {
-	store := warehousetest.Open(w.T, warehouse.Options{Intercept: func(statement string, run func() error) error {
+	w.file = warehousetest.File(w.T)
+	w.openWarehouse()
+}
+
+// coldStart keeps the warehouse's file, and nothing that was in memory.
+func (w *world) coldStart() {
+	must(w.T, w.Loader.Warehouse.Close())
+	w.openWarehouse()
+}
+
+func (w *world) openWarehouse() {
+	store := warehousetest.Open(w.T, warehouse.Options{Target: w.file, Intercept: func(statement string, run func() error) error {
 		w.statements.Add(1)
 		if before := w.before.Load(); before != nil {
 			if err := (*before)(statement); err != nil {
