@@ -72,7 +72,7 @@ func (o order) fields() []cdc.Field {
 
 // runSQL opens a file for one statement, and returns its first value, if any.
 func runSQL(ctx context.Context, file, statement string) (string, error) {
-	w := warehouse.New(warehouse.Options{Target: file})
+	w := warehouse.New(warehouse.Options{Target: file, MemoryLimit: 4 << 30})
 	result, err := w.Query(ctx, statement)
 	if err = errors.Join(err, w.Close()); err != nil || len(result.Values) == 0 {
 		return "", err
@@ -106,4 +106,15 @@ func megabytes(file string) (float64, error) {
 		return 0, err
 	}
 	return float64(info.Size()) / 1e6, nil
+}
+
+// expectRows fails unless a relation has so many rows, each with an id of its own, and a condition is true of them all.
+func expectRows(ctx context.Context, file, relation string, rows int, condition string) error {
+	const counts = "%d rows, %d ids, %d right"
+	got, err := runSQL(ctx, file, fmt.Sprintf("SELECT printf('%s', count(*), count(DISTINCT id), count(*) FILTER (%s)) FROM %s",
+		counts, condition, relation))
+	if want := fmt.Sprintf(counts, rows, rows, rows); err == nil && got != want {
+		return fmt.Errorf("%s has %s; want %s", filepath.Base(file), got, want)
+	}
+	return err
 }

@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"pintail/shared/function"
 )
 
 type scenario struct {
@@ -17,12 +19,21 @@ type scenario struct {
 	run  func(*bench, context.Context) error
 }
 
+// is reports whether a name selects the scenario: shapes selects shapes/wide and its siblings.
+func (s scenario) is(name string) bool { return s.name == name || strings.HasPrefix(s.name, name+"/") }
+
+// fullRows is the default of -rows.
+const fullRows = 1_000_000
+
 var scenarios = []scenario{
 	{"reference", (*bench).reference},
 	{"formats", (*bench).formats},
 	{"contention", (*bench).contention},
 	{"endurance", (*bench).endurance},
 	{"scale", (*bench).scale},
+	{"shapes/toast", (*bench).toast},
+	{"shapes/wide", (*bench).wide},
+	{"shapes/compressed", (*bench).compressed},
 }
 
 // bench is one run, and the folder that holds its databases.
@@ -36,16 +47,22 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	var b bench
-	flag.IntVar(&b.rows, "rows", 1_000_000, "rows in the table")
+	flag.IntVar(&b.rows, "rows", fullRows, "rows in the table; the scenarios that have other sizes scale them by this")
 	flag.IntVar(&b.batches, "batches", 60, "batches in a measurement")
 	flag.StringVar(&b.python, "python", ".tools/bin/dlt-python", "a Python that has dlt; empty leaves dlt out")
 	flag.StringVar(&b.profile, "cpuprofile", "", "write a CPU profile of Pintail's last loader to this file")
 	loader := flag.String("serve", "", "run as this loader, on the database that is the argument")
+	job := flag.String("job", "", "do this job, given as JSON, and print what it took")
 	flag.Parse()
 	var err error
-	if *loader != "" {
+	switch {
+	case *job != "":
+		err = work(context.Background(), *job)
+	case *loader == drainFunction:
+		function.Start(function.KafkaDrain)
+	case *loader != "":
 		err = serve(context.Background(), *loader, flag.Arg(0), b.profile)
-	} else {
+	default:
 		err = b.run(context.Background(), flag.Args())
 	}
 	if err != nil {
@@ -53,14 +70,14 @@ func main() {
 	}
 }
 
-// run measures the named scenarios, or all.
+// run measures the named scenarios, or all. One that fails does not keep the rest from running.
 func (b *bench) run(ctx context.Context, names []string) (err error) {
 	var known []string
 	for _, s := range scenarios {
 		known = append(known, s.name)
 	}
 	for _, name := range names {
-		if !slices.Contains(known, name) {
+		if !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.is(name) }) {
 			return fmt.Errorf("there is no scenario %q; choose among %s", name, strings.Join(known, ", "))
 		}
 	}
@@ -69,16 +86,19 @@ func (b *bench) run(ctx context.Context, names []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.folder)) }()
 	for _, s := range scenarios {
-		if len(names) > 0 && !slices.Contains(names, s.name) {
+		if len(names) > 0 && !slices.ContainsFunc(names, s.is) {
 			continue
 		}
 		fmt.Printf("\n%s\n", s.name)
-		if err := s.run(b, ctx); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+		if failed := s.run(b, ctx); failed != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", s.name, failed))
 		}
 	}
-	return nil
+	return err
 }
+
+// scaled returns a scenario's size, which is full at the default -rows.
+func (b *bench) scaled(full int) int { return max(1, full*b.rows/fullRows) }
 
 // judge prints a figure against its target.
 func judge(measure string, got float64, comparison string, target float64) {

@@ -59,13 +59,14 @@ func (p *process) send(event []byte) (seconds float64, err error) {
 
 func (p *process) load(batch []change) error {
 	seconds, err := p.send(payload(batch, p.format))
-	p.seconds, p.resident, p.peak = append(p.seconds, seconds), append(p.resident, p.memory("VmRSS")), p.memory("VmHWM")
+	pid := p.command.Process.Pid
+	p.seconds, p.resident, p.peak = append(p.seconds, seconds), append(p.resident, memory(pid, "VmRSS")), memory(pid, "VmHWM")
 	return err
 }
 
-// memory returns one of Linux's figures for the process, in megabytes, or 0 elsewhere.
-func (p *process) memory(figure string) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+// memory returns one of Linux's figures for a process, in megabytes, or 0 elsewhere.
+func memory(pid int, figure string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	match := regexp.MustCompile(figure + `:\s*(\d+)`).FindSubmatch(status)
 	if match == nil {
 		return 0

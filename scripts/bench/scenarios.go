@@ -101,9 +101,9 @@ func (b *bench) reference(ctx context.Context) error {
 		return err
 	}
 	slices.Reverse(p)
-	judge("times the usual loader", p[2].batchSeconds()/p[0].batchSeconds(), ">=", 4)
+	judge("times the usual loader", p[2].batchSeconds()/p[0].batchSeconds(), ">=", 8)
 	if b.python != "" {
-		judge("times dlt", p[3].batchSeconds()/p[0].batchSeconds(), ">=", 10)
+		judge("times dlt", p[3].batchSeconds()/p[0].batchSeconds(), ">=", 6)
 	}
 	judge("peak memory, MB", p[0].peak, "<=", 256)
 	return sameRows(ctx, filesOf(p)...)

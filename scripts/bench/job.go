@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"pintail/shared/config"
+	"pintail/shared/kafka/consumer"
+	"pintail/shared/ops"
+	"pintail/shared/warehouse"
+)
+
+// task is something that no trigger makes a function do.
+type task string
+
+const (
+	replayTask task = "replay"
+	drainTask  task = "drain"
+	// checkTask is a drain that looks for the tables of idle topics too.
+	checkTask  task = "check"
+	statusTask task = "status"
+)
+
+// These are the shares of its memory that shared/function gives to DuckDB, to Go, and to a batch.
+const (
+	duckDBBytes = memoryMB << 20 * 2 / 5
+	goBytes     = memoryMB << 20 * 2 / 5
+	batchBytes  = memoryMB << 20 / 40
+)
+
+// job is a task for a cold process that has a function's limits.
+type job struct {
+	Task         task
+	File, Broker string
+	// Topic is a name or a glob.
+	Topic string
+}
+
+type jobResult struct {
+	usage
+	Error string
+}
+
+// spawn does a job in a process of its own. The usage is valid even if the task failed.
+func (b *bench) spawn(ctx context.Context, j job) (usage, error) {
+	self, selfErr := os.Executable()
+	text, err := json.Marshal(j)
+	if err = errors.Join(err, selfErr); err != nil {
+		return usage{}, err
+	}
+	command := exec.CommandContext(ctx, self, "-job", string(text))
+	command.Env = append(os.Environ(), "TMPDIR="+b.folder)
+	var result jobResult
+	if err = decodeOutput(command, &result); err == nil && result.Error != "" {
+		err = fmt.Errorf("%s: %.500s", j.Task, result.Error)
+	}
+	return result.usage, err
+}
+
+// decodeOutput runs a command that prints JSON.
+func decodeOutput[T any](command *exec.Cmd, into *T) error {
+	command.Stderr = os.Stderr
+	out, err := command.Output()
+	if err != nil {
+		return fmt.Errorf("%s: %w", command.Path, err)
+	}
+	return json.Unmarshal(out, into)
+}
+
+// work is the other end of spawn. It measures from before the warehouse is opened until the task ends.
+func work(ctx context.Context, text string) error {
+	var j job
+	if err := json.Unmarshal([]byte(text), &j); err != nil {
+		return err
+	}
+	debug.SetMemoryLimit(goBytes)
+	w := warehouse.Options{Target: j.File, Staging: warehouse.StageParquet, MemoryLimit: duckDBBytes, WorkDir: os.TempDir()}
+	var result jobResult
+	var err error
+	if result.usage, err = j.do(ctx, w); err != nil {
+		result.Error = err.Error()
+	}
+	return json.NewEncoder(os.Stdout).Encode(result)
+}
+
+func (j job) do(ctx context.Context, options warehouse.Options) (usage, error) {
+	loader := newLoader(options)
+	subscription := consumer.Subscription{Connection: consumer.Connection{Brokers: []string{j.Broker}}, Group: consumer.DefaultGroup, Topics: []string{j.Topic}}
+	began, cpu := time.Now(), cpuSeconds()
+	var report consumer.Report
+	var err error
+	switch j.Task {
+	case replayTask:
+		report, err = consumer.Replay(ctx, subscription.Connection, loader, j.Topic, batchBytes)
+	case drainTask, checkTask:
+		report, err = consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: batchBytes, AlwaysCheck: j.Task == checkTask}.Drain(ctx)
+	case statusTask:
+		err = status(ctx, loader.Warehouse, subscription)
+	default:
+		err = fmt.Errorf("there is no task %q", j.Task)
+	}
+	used := usage{Seconds: time.Since(began).Seconds(), CPUSeconds: cpuSeconds() - cpu, PeakMB: memory(os.Getpid(), "VmHWM")}
+	if err == nil && report.Behind > 0 {
+		err = fmt.Errorf("%d offsets are left", report.Behind)
+	}
+	return used, errors.Join(err, loader.Warehouse.Close())
+}
+
+// status fails unless it could ask everything, and each table has rows and nothing unread.
+func status(ctx context.Context, w *warehouse.Warehouse, subscription consumer.Subscription) error {
+	report, err := ops.Pipeline{
+		Warehouse: w, Checkpoints: w,
+		Config: func(context.Context) (config.Config, error) { return config.Config{}, nil },
+		Kafka:  func(context.Context) (consumer.Subscription, error) { return subscription, nil },
+	}.Status(ctx, ops.Scope{})
+	if err != nil {
+		return err
+	}
+	if len(report.Errors) > 0 || len(report.Tables) == 0 {
+		return fmt.Errorf("it lists %d tables, and the errors %q", len(report.Tables), report.Errors)
+	}
+	for _, t := range report.Tables {
+		if t.Rows == 0 || t.Unread == nil || *t.Unread > 0 {
+			return fmt.Errorf("%s is not shown as loaded: %+v", t.Name(), t)
+		}
+	}
+	return nil
+}
+
+// cpuSeconds is what this process has used, DuckDB's threads included.
+func cpuSeconds() float64 {
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // fails only for a bad argument
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano()).Seconds()
+}
