@@ -21,7 +21,8 @@ type work struct {
 type committer struct {
 	*run
 	pace pace
-	// progressed says that something has been committed.
+	// progressed says that the warehouse has taken a write. Until it has, running out of time is
+	// an error: a warehouse that hangs must not look like a backlog.
 	progressed bool
 	// outOfTime is set once a part has been left for the next run. Nothing after it may be committed.
 	outOfTime atomic.Bool
@@ -61,10 +62,12 @@ func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, hel
 		c.prepare(&parts[i], held)
 	}
 	var moved []*claim
+	wrote := false
 	for i, outcome := range c.Loader.CommitAll(writing, parts) {
 		topic := parts[i].Batch.Source
 		switch {
 		case outcome.Err == nil:
+			wrote = wrote || outcome.Stamp != cdc.Stamp{}
 			if outcome.Stamp != (cdc.Stamp{}) || outcome.Skipped > 0 {
 				c.done.Add(outcome.Result)
 			}
@@ -79,7 +82,7 @@ func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, hel
 			c.fail(topic, outcome.Err)
 		}
 	}
-	if c.progressed = c.progressed || len(moved) > 0; c.Group != "" {
+	if c.progressed = c.progressed || wrote; c.Group != "" {
 		for topic, err := range c.commitOffsets(ctx, moved) {
 			c.fail(topic, err)
 		}

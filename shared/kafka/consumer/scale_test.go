@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -156,6 +157,25 @@ func TestARunThatIsCutOffKeepsWhatItCommitted(t *testing.T) {
 	w.expectOffsets(report.Results[0].Source, 1)
 	w.drain()
 	w.expect("SELECT count(*) FROM (FROM shop_public.t00 UNION ALL FROM shop_public.t01 UNION ALL FROM shop_public.t02)", "6")
+}
+
+func TestAWarehouseThatHangsIsAnErrorEvenAfterHeartbeats(t *testing.T) {
+	w := newWorld(t)
+	w.manyTopics(2)
+	w.produce(w.Topics[0], 0, messages.Heartbeat())
+	w.BatchBytes = 1
+	deadline := time.Now().Add(6 * time.Second)
+	w.before.Store(new(func(string) error {
+		time.Sleep(time.Until(deadline))
+		return errors.New("no answer")
+	}))
+	w.produce(w.Topics[1], 0, creates(1, 1)...)
+	for _, topic := range w.Topics {
+		must(t, w.cluster.MoveTopicPartition(topic, 0, 0))
+	}
+	if report, err := w.Drain(softDeadline{t.Context(), deadline}); err == nil {
+		t.Errorf("got %+v and no error", report)
+	}
 }
 
 func TestTwoDrainersInOneGroupBothFinish(t *testing.T) {
