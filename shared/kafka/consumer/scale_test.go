@@ -117,20 +117,24 @@ func TestTheLongestWaitingTopicsGoFirst(t *testing.T) {
 
 func TestABacklogDoesNotKeepOtherTopicsFromBeingFetched(t *testing.T) {
 	w := newWorld(t)
-	w.manyTopics(2)
+	w.manyTopics(5)
 	client, note := w.client(kgo.ProducerBatchCompression(kgo.NoCompression())), strings.Repeat("x", 500_000)
-	for i, n := range []int{40, 1} {
+	for i, n := range []int{40, 1, 1, 1, 1} {
 		must(t, w.cluster.MoveTopicPartition(w.Topics[i], 0, 0))
 		for id := range n {
 			w.send(client, w.Topics[i], 0, messages.Postgres("c", uint64(10+id), messages.Row("id", id, "note", note)))
 		}
 	}
 	w.BatchBytes = 4 << 20
-	var last string
-	w.Loader.OnBatch = func(r cdc.Result) { last = r.Source }
-	if w.drain(); last != w.Topics[0] {
-		t.Errorf("%s waited for all of the backlog", last)
+	backlog := 0
+	w.Loader.OnBatch = func(r cdc.Result) {
+		if r.Source == w.Topics[0] {
+			backlog += r.Upserted
+		} else if backlog > 24 { // three fetches
+			t.Errorf("%s waited for %d of the backlog's 40 records", r.Source, backlog)
+		}
 	}
+	w.drain()
 }
 
 func TestARunThatIsCutOffKeepsWhatItCommitted(t *testing.T) {
