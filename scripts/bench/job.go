@@ -50,12 +50,11 @@ type jobResult struct {
 
 // spawn does a job in a process of its own. The usage is valid even if the task failed.
 func (b *bench) spawn(ctx context.Context, j job) (usage, error) {
-	self, selfErr := os.Executable()
 	text, err := json.Marshal(j)
-	if err = errors.Join(err, selfErr); err != nil {
+	if err != nil {
 		return usage{}, err
 	}
-	command := exec.CommandContext(ctx, self, "-job", string(text))
+	command := exec.CommandContext(ctx, b.self, "-job", string(text))
 	command.Env = append(os.Environ(), "TMPDIR="+b.folder)
 	var result jobResult
 	if err = decodeOutput(command, &result); err == nil && result.Error != "" {

@@ -65,14 +65,13 @@ func (a *runtimeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // drainAsFunction loads the reference topic with a cold function, whose limits and batch size are therefore the deployed ones.
 // It stages as for MotherDuck. The usage is valid even with an error.
 func (b *bench) drainAsFunction(ctx context.Context, k *broker, file, config string) (usage, error) {
-	self, err := os.Executable()
-	if err = errors.Join(err, os.WriteFile(filepath.Join(b.folder, "pintail.yaml"), []byte(config), 0o600)); err != nil {
+	if err := os.WriteFile(filepath.Join(b.folder, "pintail.yaml"), []byte(config), 0o600); err != nil {
 		return usage{}, err
 	}
 	api := &runtimeAPI{done: make(chan error, 1)}
 	server := httptest.NewServer(api)
 	defer server.Close()
-	command := exec.CommandContext(ctx, self, "-serve", drainFunction)
+	command := exec.CommandContext(ctx, b.self, "-serve", drainFunction)
 	command.Stderr = os.Stderr
 	command.Env = append(os.Environ(),
 		"AWS_LAMBDA_RUNTIME_API="+server.Listener.Addr().String(), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE="+strconv.Itoa(memoryMB),
@@ -84,6 +83,7 @@ func (b *bench) drainAsFunction(ctx context.Context, k *broker, file, config str
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- command.Wait() }()
+	var err error
 	select {
 	case err = <-api.done:
 	case <-exited:

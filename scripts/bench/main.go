@@ -31,6 +31,12 @@ var scenarios = []scenario{
 	{"contention", (*bench).contention},
 	{"endurance", (*bench).endurance},
 	{"scale", (*bench).scale},
+	{"bill/kafka", (*bench).kafkaBill},
+	{"bill/mongo", (*bench).mongoBill},
+	{"bill/latency", (*bench).latency},
+	{"tables", (*bench).tables},
+	{"history", (*bench).history},
+	{"backfill", (*bench).backfill},
 	{"shapes/toast", (*bench).toast},
 	{"shapes/wide", (*bench).wide},
 	{"shapes/compressed", (*bench).compressed},
@@ -39,6 +45,7 @@ var scenarios = []scenario{
 // bench is one run, and the folder that holds its databases.
 type bench struct {
 	folder        string
+	self          string // this program
 	rows, batches int
 	python        string
 	profile       string
@@ -80,6 +87,9 @@ func (b *bench) run(ctx context.Context, names []string) (err error) {
 		if !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.is(name) }) {
 			return fmt.Errorf("there is no scenario %q; choose among %s", name, strings.Join(known, ", "))
 		}
+	}
+	if b.self, err = os.Executable(); err != nil {
+		return err
 	}
 	if b.folder, err = os.MkdirTemp("", "pintail-bench-"); err != nil {
 		return err

@@ -138,7 +138,11 @@ func openLoader(ctx context.Context, name, file string) (load func(context.Conte
 		return usual.load, usual.close, err
 	}
 	loader := newLoader(warehouse.Options{Target: file, Staging: warehouse.Staging(name)})
-	return loader.Handle, loader.Warehouse.Close, loader.Warehouse.Init(ctx)
+	if name == historyLoader {
+		loader = newLoader(warehouse.Options{Target: file})
+		loader.Config, err = withHistory()
+	}
+	return loader.Handle, loader.Warehouse.Close, errors.Join(err, loader.Warehouse.Init(ctx))
 }
 
 func newLoader(options warehouse.Options) *kafka.Loader {

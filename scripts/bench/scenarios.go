@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -32,12 +31,8 @@ func (b *bench) start(ctx context.Context, c contender, n int) (*process, error)
 	if err != nil {
 		return nil, err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
 	if c.loader != "usual" && c.loader != "dlt" {
-		return start(c.name, file, c.format, self, "-cpuprofile", b.profile, "-serve", c.loader)
+		return start(c.name, file, c.format, b.self, "-cpuprofile", b.profile, "-serve", c.loader)
 	}
 	// The others start from the same rows, in a file with nothing of Pintail's.
 	rows, own := filepath.Join(b.folder, "rows.parquet"), filepath.Join(b.folder, c.loader+".duckdb")
@@ -50,7 +45,7 @@ func (b *bench) start(ctx context.Context, c contender, n int) (*process, error)
 	if _, err := runSQL(ctx, own, "CREATE SCHEMA shop_public; CREATE TABLE "+table+" AS SELECT "+columnNames+" FROM '"+rows+"'"); err != nil {
 		return nil, err
 	}
-	return start(c.name, own, c.format, self, "-serve", c.loader)
+	return start(c.name, own, c.format, b.self, "-serve", c.loader)
 }
 
 // race gives each contender its next batch in turn, so that whatever else the machine does slows all alike.

@@ -54,15 +54,16 @@ type change struct {
 type stream struct {
 	random *rand.Rand
 	// Keys are uniform over [low, low+span). Those of one partition are congruent modulo partitions.
-	low, span  int64
-	partitions int32
-	deleted    map[int64]bool
-	offsets    []int64
-	count      int64
+	low, span   int64
+	partitions  int32
+	deleteShare float64
+	deleted     map[int64]bool
+	offsets     []int64
+	count       int64
 }
 
 func newStream(low, span int, partitions int32, firstOffset int64) *stream {
-	s := &stream{random: rand.New(rand.NewPCG(1, 2)), low: int64(low), span: int64(span), partitions: partitions, deleted: map[int64]bool{}}
+	s := &stream{random: rand.New(rand.NewPCG(1, 2)), low: int64(low), span: int64(span), partitions: partitions, deleteShare: 0.1, deleted: map[int64]bool{}}
 	s.offsets = make([]int64, partitions)
 	s.offsets[0] = firstOffset
 	return s
@@ -79,7 +80,7 @@ func (s *stream) next(partition int32) []change {
 		case s.deleted[id]:
 			c.op = "c"
 			delete(s.deleted, id)
-		case s.random.Float64()*(1-float64(len(s.deleted))/float64(s.span)) < 0.1: // of all changes, not of live keys
+		case s.random.Float64()*(1-float64(len(s.deleted))/float64(s.span)) < s.deleteShare: // of all changes, not of live keys
 			c.op, c.order, s.deleted[id] = "d", order{id: id}, true
 		}
 		batch[i] = c
