@@ -45,7 +45,7 @@ func (w *Warehouse) ApplyAll(ctx context.Context, batches []cdc.Batch) []Outcome
 	r := &run{}
 	for slot, i := range now {
 		batch := &batches[i]
-		r.all = append(r.all, &application{batch: batch, slot: slot, newPlan: func(t Table) (*cdc.Plan, error) { return cdc.NewPlan(batch, t.State, t.Progress) }})
+		r.all = append(r.all, &application{batch: batch, slot: slot, newPlan: planOf(batch)})
 	}
 	failed := map[string]error{}
 	for n, outcome := range w.perform(ctx, r) {
@@ -70,6 +70,7 @@ func (w *Warehouse) perform(ctx context.Context, r *run) []Outcome {
 	statements, conflicts := 0, 0
 	err := w.do(ctx, func(s *session) error {
 		defer func() { statements, conflicts = w.statements, w.conflicts }()
+		w.divisible = len(r.all) > 1 || r.all[0].batch.Halves() != nil
 		return r.attempt(ctx, s)
 	})
 	return r.finish(err, statements, conflicts)
@@ -97,21 +98,38 @@ func (w *Warehouse) afterFailure(ctx context.Context, batch cdc.Batch, err error
 }
 
 // applyInParts tries a batch that ran out of memory on its own, and then in halves. Lambda would otherwise repeat it for ever.
+// Once a size has failed, no later part is as large.
 func (w *Warehouse) applyInParts(ctx context.Context, batch cdc.Batch, cause error, shared bool) (outcome Outcome) {
-	parts := []cdc.Batch{batch}
+	tooMany := len(batch.Changes) + 1
 	if !shared {
-		if parts = batch.Halves(); parts == nil {
+		if tooMany--; batch.Halves() == nil {
 			return Outcome{Err: cause}
 		}
 	}
-	for _, part := range parts {
-		result, err := w.Apply(ctx, part)
-		if err != nil {
-			return Outcome{Err: err}
+	for parts := []cdc.Batch{batch}; len(parts) > 0; {
+		part := &parts[0]
+		halves := part.Halves()
+		if halves != nil && len(part.Changes) >= tooMany {
+			parts = append(halves, parts[1:]...)
+			continue
 		}
-		outcome.Add(result)
+		switch result, err := w.apply(ctx, part, planOf(part)); {
+		case err == nil:
+			outcome.Add(result)
+			parts = parts[1:]
+		case classify(err) != exhausted:
+			return w.afterFailure(ctx, *part, err, false)
+		case halves == nil:
+			return Outcome{Err: err}
+		default:
+			tooMany = len(part.Changes) - 1 // its sibling may be one shorter
+		}
 	}
 	return outcome
+}
+
+func planOf(batch *cdc.Batch) func(Table) (*cdc.Plan, error) {
+	return func(t Table) (*cdc.Plan, error) { return cdc.NewPlan(batch, t.State, t.Progress) }
 }
 
 // Ensure creates a source's table, empty and with the columns of key and fields, unless it exists.

@@ -3,6 +3,7 @@ package warehouse
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -112,10 +113,10 @@ func (s *session) confirmDropped(ctx context.Context, name cdc.TableName) error 
 		if err := s.createTable(ctx, name, []cdc.Column{bookkeeping(cdc.Prefix, cdc.Boolean)}); err != nil {
 			return err
 		}
-		return errEnough // it was only a question
+		return errUndo
 	})
 	switch {
-	case err == errEnough:
+	case errors.Is(err, errUndo):
 		return nil
 	case mentions(err, alreadyExists):
 		return fmt.Errorf("%w: it lacks %q", errStaleCatalog, name)

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"context"
 	"errors"
 	"net/url"
 	"strings"
@@ -57,5 +58,11 @@ func TestAFailureToConnectIsNotTakenForAMissingTable(t *testing.T) {
 	}
 	if pause, _ := w.recover(cause, &setbacks{counts: map[failure]int{}}); pause == giveUp { // with no session
 		t.Error("the first failure was not tried again")
+	}
+}
+
+func TestADeadlineWhileOpeningAFileIsNoStop(t *testing.T) {
+	if err := (Options{Target: "shop.duckdb"}).explainOpen(redacted(context.DeadlineExceeded, "")); cdc.IsStop(err) {
+		t.Errorf("got the stop %v", err)
 	}
 }

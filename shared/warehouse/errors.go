@@ -3,6 +3,7 @@ package warehouse
 import (
 	"errors"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -43,9 +44,13 @@ var (
 	outOfDisk   = []string{"No space left on device", "File too large", "Disk quota exceeded", "max_temp_directory_size"}
 )
 
+// writeRefusal matches the phrases with which DuckDB, MotherDuck and the system refuse a write.
+var writeRefusal = regexp.MustCompile(`(?i)read[- _]?(only|scaling)|permission[ _]denied`)
+
 const (
-	catalogChanged = "Remote catalog has changed"
-	alreadyExists  = "already exists"
+	catalogChanged   = "Remote catalog has changed"
+	checkpointFailed = "Failed to create checkpoint"
+	alreadyExists    = "already exists"
 )
 
 // statementError is a failure to connect or to run a statement, with any token removed from its text.

@@ -27,9 +27,6 @@ func (w *Warehouse) Inspect(ctx context.Context) (Inspection, error) {
 	return w.inspect(ctx, IsMotherDuck(w.options.Target))
 }
 
-// These are the phrases with which DuckDB, MotherDuck and the system refuse a write.
-var writeRefusal = regexp.MustCompile(`(?i)read[- _]?(only|scaling)|permission[ _]denied`)
-
 func (w *Warehouse) inspect(ctx context.Context, onMotherDuck bool) (found Inspection, err error) {
 	var denied error
 	err = w.retry(ctx, func(s *session) (err error) {

@@ -11,6 +11,7 @@ import (
 // already. So a file with no MemoryLimit starts under a small limit, which rises when an operation needs it to.
 const (
 	firstFileLimit = 64 << 20
+	batchFileLimit = firstFileLimit << 2 // at it, a batch that can be divided is
 	lastFileLimit  = firstFileLimit << 6 // past it, DuckDB's own limit applies
 )
 
@@ -56,13 +57,16 @@ var defaultLimit = sync.OnceValues(func() (limit string, err error) {
 	return limit, errors.Join(err, fresh.close())
 })
 
-// raiseFileLimit reports whether there was a limit to raise. The next connection has the new one.
-func (w *Warehouse) raiseFileLimit() bool {
-	if w.fileLimit == 0 {
+// raiseFileLimit reports whether more memory is the remedy for err, and there was a limit to raise. The next connection has the new one.
+// A checkpoint needs memory for a whole row group, however small the batch that set it off.
+func (w *Warehouse) raiseFileLimit(err error) bool {
+	switch {
+	case w.fileLimit == 0, w.fileLimit >= batchFileLimit && w.divisible && !mentions(err, checkpointFailed):
 		return false
-	}
-	if w.fileLimit *= 4; w.fileLimit > lastFileLimit {
+	case w.fileLimit >= lastFileLimit:
 		w.fileLimit = 0
+	default:
+		w.fileLimit = max(2*w.fileLimit, batchFileLimit)
 	}
 	_ = w.disconnect()
 	return true

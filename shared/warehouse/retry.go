@@ -48,7 +48,7 @@ func (w *Warehouse) retry(ctx context.Context, attempt func(*session) error) err
 		return fmt.Errorf("waiting for the warehouse: %w", ctx.Err())
 	}
 	defer w.unstage(ctx)
-	w.statements, w.conflicts = 0, 0
+	w.statements, w.conflicts, w.divisible = 0, 0, false
 	for past := (setbacks{counts: map[failure]int{}}); ; {
 		err := w.connect(ctx)
 		if err == nil {
@@ -86,7 +86,7 @@ func (w *Warehouse) recover(err error, past *setbacks) (time.Duration, error) {
 	case succeeded, final:
 		return giveUp, err
 	case exhausted:
-		if w.raiseFileLimit() {
+		if w.raiseFileLimit(err) {
 			return 0, err
 		}
 		_ = w.disconnect() // a commit that runs out of memory can leave DuckDB unusable
@@ -112,6 +112,9 @@ func (w *Warehouse) recover(err error, past *setbacks) (time.Duration, error) {
 	case broken:
 		if count > reconnects {
 			_ = w.disconnect()
+			if writeRefusal.MatchString(err.Error()) {
+				err = fmt.Errorf("%w; `pintail doctor` checks the rights to the database", err)
+			}
 			return giveUp, past.explain(err)
 		}
 	}

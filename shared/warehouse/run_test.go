@@ -1,6 +1,7 @@
 package warehouse_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/duckdb/duckdb-go/v2"
 	"github.com/google/go-cmp/cmp"
 
 	"pintail/shared/cdc"
@@ -76,6 +78,39 @@ func TestThirtyTablesShareOneTransaction(t *testing.T) {
 	w.expect("SELECT id, v FROM shop.t0", "1|d")
 	w.expect("FROM shop._skippr_tombstones_t0")
 	w.expect("SELECT id, v FROM shop.t29", "1|c", "2|d")
+}
+
+func TestTwoSourcesCannotShareATableInOneRun(t *testing.T) {
+	w := newWorld(t, warehouse.StageTemp)
+	rival := w.sibling("rival")
+	rival.batch.Table = table
+	outcomes := w.ApplyAll(t.Context(), []cdc.Batch{w.with(pg(cdc.Create, 10, 1, "v", "a")), rival.with(pg(cdc.Create, 20, 2, "v", "b"))})
+	must(0, outcomes[0].Err)(t)
+	expectStop(t, outcomes[1].Err, "both resolve to the table")
+	w.expect(orders, "1|a")
+}
+
+func TestABatchThatDoesNotFitInMemoryGoesInParts(t *testing.T) {
+	w := newWorld(t, warehouse.StageTemp)
+	other := w.sibling("items")
+	w.apply(pg(cdc.Create, 10, 0, "v", "a"))
+	w.options.MemoryLimit = 1 << 30
+	must(0, w.Close())(t) // a file takes one set of options at a time
+	failures := 3         // the two tables, then the first alone, then its first half
+	w.Warehouse = w.another(func(statement string, run func() error) error {
+		if strings.HasPrefix(statement, "MERGE") && failures > 0 {
+			failures--
+			return &duckdb.Error{Type: duckdb.ErrorTypeOutOfMemory, Msg: "Out of Memory Error"}
+		}
+		return run()
+	})
+	batch := w.with(pg(cdc.Update, 20, 0, "v", "b"), pg(cdc.Create, 30, 1, "v", "b"), pg(cdc.Delete, 40, 0), pg(cdc.Create, 50, 2, "v", "b"))
+	outcomes := w.ApplyAll(t.Context(), []cdc.Batch{batch, other.with(pg(cdc.Create, 10, 1, "v", "a"))})
+	if result := must(outcomes[0].Result, errors.Join(outcomes[0].Err, outcomes[1].Err))(t); result.Upserted != 3 || result.Deleted != 1 {
+		t.Errorf("counted %+v, want every change on its own", result.Counts)
+	}
+	w.expect(orders, "1|b", "2|b")
+	w.expect("SELECT id, v FROM shop.items", "1|a")
 }
 
 // Two tables get their changes in order, so that most runs skip a tombstone statement. A third gets them shuffled at

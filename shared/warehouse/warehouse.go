@@ -48,6 +48,8 @@ type Warehouse struct {
 	fileLimit    int64 // 0 for none
 	// cache holds what this writer last knew of each table, by id. The fence checks it.
 	cache map[string]Table
+	// divisible says that the running operation is better tried in parts than given more memory.
+	divisible bool
 	// statements and conflicts count since the running operation began.
 	statements, conflicts int
 	sent                  atomic.Int64
