@@ -31,6 +31,9 @@ func (s *session) tuneFile(ctx context.Context) error {
 	// Each checkpoint rewrites the table's last row group, so fewer are cheaper. Reclaiming
 	// deleted rows a few groups at a time bounds a checkpoint's memory and its pause.
 	settings := "SET checkpoint_threshold = '24MiB'; SET max_vacuum_tasks = 1"
+	if s.owner.fileLimit > firstFileLimit { // the allocator would keep half a gigabyte that DuckDB has freed
+		settings += "; SET allocator_flush_threshold = '16MiB'; SET allocator_bulk_deallocation_flush_threshold = '16MiB'"
+	}
 	if limit := s.owner.fileLimit; limit > 0 {
 		settings += fmt.Sprintf("; SET memory_limit = '%dB'", limit)
 	} else if s.owner.options.MemoryLimit == 0 {
