@@ -37,7 +37,7 @@ soak: ## Run the real stack under crashes, cut connections and failing statement
 	$(TEST) -tags soak -count=1 -v $(TESTFLAGS) ./tests/soak
 
 bench: ## Measure Pintail beside a usual loader and dlt
-	scripts/install-tools dlt
+	scripts/install-tools dlt mongod moto
 	$(OFFLINE) go run ./scripts/bench $(BENCHFLAGS)
 
 fuzz: ## Fuzz each decoder for FUZZTIME

@@ -35,27 +35,56 @@ WHEN MATCHED AND NOT s._skippr_deleted THEN DELETE
 WHEN MATCHED THEN UPDATE SET "_skippr_order_token" = s."_skippr_order_token", "_skippr_order_hint" = s."_skippr_order_hint", "_skippr_deleted_at" = s."_skippr_deleted_at"
 WHEN NOT MATCHED AND s._skippr_deleted THEN INSERT ("id", "_skippr_order_token", "_skippr_order_hint", "_skippr_deleted_at") VALUES (s."id", s."_skippr_order_token", s."_skippr_order_hint", s."_skippr_deleted_at");
 
-MERGE INTO "warehouse"."shop"."orders_history" t USING (FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE _skippr_deleted = false) s
-		ON t."id" = s."id" AND coalesce(t._skippr_change = s._skippr_change, t._skippr_order_token[:-13] = s._skippr_order_token[:-13])
-		WHEN MATCHED AND s._skippr_order_token < t._skippr_order_token THEN UPDATE SET _skippr_order_token = s._skippr_order_token
-		WHEN NOT MATCHED THEN INSERT ("id", "v", "_skippr_valid_from", "_skippr_order_token", "_skippr_change", "_skippr_inherited") VALUES (s."id", s."v", s."_skippr_valid_from", s."_skippr_order_token", s."_skippr_change", s."_skippr_inherited");
+MERGE INTO "warehouse"."shop"."orders_history" t USING (
+	WITH _skippr_events AS (FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE _skippr_deleted = false)
+	SELECT s.*, known._skippr_row, known._skippr_known_token
+	FROM _skippr_events s
+	LEFT JOIN (
+		SELECT s."id", s._skippr_change, t.rowid AS _skippr_row, t._skippr_order_token AS _skippr_known_token
+		FROM "warehouse"."shop"."orders_history" t JOIN _skippr_events s ON t."id" = s."id"
+		WHERE coalesce(t._skippr_change = s._skippr_change, t._skippr_order_token[:-13] = s._skippr_order_token[:-13])
+	) known ON known."id" = s."id" AND known._skippr_change = s._skippr_change
+) s ON t.rowid = s._skippr_row
+WHEN MATCHED AND s._skippr_order_token < s._skippr_known_token THEN UPDATE SET _skippr_order_token = s._skippr_order_token
+WHEN NOT MATCHED THEN INSERT ("id", "v", "_skippr_valid_from", "_skippr_order_token", "_skippr_change", "_skippr_inherited") VALUES (s."id", s."v", s."_skippr_valid_from", s."_skippr_order_token", s."_skippr_change", s."_skippr_inherited");
 
-MERGE INTO "warehouse"."shop"."_skippr_ends_orders" t USING (FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE _skippr_deleted = true) s
-		ON t."id" = s."id" AND coalesce(t._skippr_change = s._skippr_change, t._skippr_order_token[:-13] = s._skippr_order_token[:-13])
-		WHEN MATCHED AND s._skippr_order_token < t._skippr_order_token THEN UPDATE SET _skippr_order_token = s._skippr_order_token
-		WHEN NOT MATCHED THEN INSERT ("id", "_skippr_valid_from", "_skippr_order_token", "_skippr_change") VALUES (s."id", s."_skippr_valid_from", s."_skippr_order_token", s."_skippr_change");
+MERGE INTO "warehouse"."shop"."_skippr_ends_orders" t USING (
+	WITH _skippr_events AS (FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE _skippr_deleted = true)
+	SELECT s.*, known._skippr_row, known._skippr_known_token
+	FROM _skippr_events s
+	LEFT JOIN (
+		SELECT s."id", s._skippr_change, t.rowid AS _skippr_row, t._skippr_order_token AS _skippr_known_token
+		FROM "warehouse"."shop"."_skippr_ends_orders" t JOIN _skippr_events s ON t."id" = s."id"
+		WHERE coalesce(t._skippr_change = s._skippr_change, t._skippr_order_token[:-13] = s._skippr_order_token[:-13])
+	) known ON known."id" = s."id" AND known._skippr_change = s._skippr_change
+) s ON t.rowid = s._skippr_row
+WHEN MATCHED AND s._skippr_order_token < s._skippr_known_token THEN UPDATE SET _skippr_order_token = s._skippr_order_token
+WHEN NOT MATCHED THEN INSERT ("id", "_skippr_valid_from", "_skippr_order_token", "_skippr_change") VALUES (s."id", s."_skippr_valid_from", s."_skippr_order_token", s."_skippr_change");
 
-UPDATE "warehouse"."shop"."orders_history" t SET _skippr_valid_to = s._skippr_valid_to FROM (
-		SELECT e.*, CASE
-			WHEN x._skippr_order_token < e._skippr_next_token OR x._skippr_order_token IS NOT NULL AND e._skippr_next_token IS NULL THEN greatest(x._skippr_valid_from, e._skippr_valid_from)
-			WHEN e._skippr_next_token IS NOT NULL THEN greatest(e._skippr_next_time, e._skippr_valid_from) END AS _skippr_valid_to
+UPDATE "warehouse"."shop"."orders_history" t
+SET _skippr_valid_to = s._skippr_valid_to
+FROM (
+	SELECT e."id", e._skippr_row, CASE
+			WHEN e._skippr_truncate.token < lead(e._skippr_order_token) OVER w OR e._skippr_truncate IS NOT NULL AND lead(e._skippr_order_token) OVER w IS NULL
+				THEN greatest(e._skippr_truncate.happened, e._skippr_valid_from)
+			WHEN lead(e._skippr_order_token) OVER w IS NOT NULL THEN greatest(lead(e._skippr_valid_from) OVER w, e._skippr_valid_from)
+		END AS _skippr_valid_to
+	FROM (
+		SELECT * REPLACE (lead(e._skippr_truncate IGNORE NULLS) OVER (ORDER BY e._skippr_order_token) AS _skippr_truncate)
 		FROM (
-			SELECT e."id", e._skippr_order_token, e._skippr_valid_from, lead(e._skippr_order_token) OVER w AS _skippr_next_token, lead(e._skippr_valid_from) OVER w AS _skippr_next_time
-			FROM (
-				SELECT t."id", t._skippr_order_token, t._skippr_valid_from FROM "warehouse"."shop"."orders_history" t WHERE EXISTS (FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) s WHERE t."id" = s."id")
-				UNION ALL BY NAME SELECT t."id", t._skippr_order_token, t._skippr_valid_from FROM "warehouse"."shop"."_skippr_ends_orders" t WHERE t._skippr_change IS NOT NULL AND EXISTS (FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) s WHERE t."id" = s."id")) e
-			WINDOW w AS (PARTITION BY e."id" ORDER BY e._skippr_order_token)) e
-		ASOF LEFT JOIN (SELECT _skippr_order_token, _skippr_valid_from FROM "warehouse"."shop"."_skippr_ends_orders" WHERE _skippr_change IS NULL) x ON e._skippr_order_token < x._skippr_order_token) s
-		WHERE t."id" = s."id" AND t._skippr_order_token = s._skippr_order_token AND (t._skippr_valid_to IS DISTINCT FROM s._skippr_valid_to);
+			SELECT t."id", t.rowid AS _skippr_row, t._skippr_order_token, t._skippr_valid_from
+			FROM "warehouse"."shop"."orders_history" t SEMI JOIN (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) s ON t."id" = s."id"
+			UNION ALL BY NAME
+			SELECT t."id", t._skippr_order_token, t._skippr_valid_from
+			FROM "warehouse"."shop"."_skippr_ends_orders" t SEMI JOIN (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_valid_from", CAST(staged.c3 AS BLOB) AS "_skippr_change", CAST(staged.c4 AS VARCHAR) AS "_skippr_inherited", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) s ON t."id" = s."id"
+			WHERE t._skippr_change IS NOT NULL
+			UNION ALL BY NAME
+			SELECT _skippr_order_token, {token: _skippr_order_token, happened: _skippr_valid_from} AS _skippr_truncate
+			FROM "warehouse"."shop"."_skippr_ends_orders" WHERE _skippr_change IS NULL) e
+		QUALIFY e._skippr_truncate IS NULL
+	) e
+	WINDOW w AS (PARTITION BY e."id" ORDER BY e._skippr_order_token)
+) s
+WHERE t.rowid = s._skippr_row AND (t._skippr_valid_to IS DISTINCT FROM s._skippr_valid_to);
 
 COMMIT;
