@@ -57,7 +57,7 @@ func main() {
 	flag.IntVar(&b.rows, "rows", fullRows, "rows in the table; the scenarios that have other sizes scale them by this")
 	flag.IntVar(&b.batches, "batches", 60, "batches in a measurement")
 	flag.StringVar(&b.python, "python", ".tools/bin/dlt-python", "a Python that has dlt; empty leaves dlt out")
-	flag.StringVar(&b.profile, "cpuprofile", "", "write a CPU profile of Pintail's last loader to this file")
+	flag.StringVar(&b.profile, "cpuprofile", "", "write each loader's CPU profile to a file whose name starts with this")
 	loader := flag.String("serve", "", "run as this loader, on the database that is the argument")
 	job := flag.String("job", "", "do this job, given as JSON, and print what it took")
 	flag.Parse()

@@ -9,9 +9,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime/pprof"
 	"strconv"
+	"strings"
 	"time"
 
 	"pintail/shared/debezium"
@@ -101,7 +103,7 @@ func serve(ctx context.Context, name, file, profile string) error {
 		return err
 	}
 	if profile != "" {
-		out, err := os.Create(profile)
+		out, err := os.Create(profile + "." + strings.TrimSuffix(filepath.Base(file), ".duckdb"))
 		if err != nil {
 			return err
 		}

@@ -77,6 +77,10 @@ func (b *bench) toast(ctx context.Context) error {
 func (b *bench) wide(ctx context.Context) error {
 	const columns = 2000
 	rows, file := b.scaled(4000), filepath.Join(b.folder, "wide.duckdb")
+	// To append, DuckDB holds two blocks for each column: a gigabyte here, which on MotherDuck is the server's.
+	if _, err := runSQL(ctx, filepath.Join(b.folder, "empty.duckdb"), "ATTACH '"+strings.ReplaceAll(file, "'", "''")+"' (BLOCK_SIZE 16384)"); err != nil {
+		return err
+	}
 	k, err := newBroker(topic)
 	if err != nil {
 		return err
