@@ -101,6 +101,8 @@ func (o Options) explainOpen(err error) error {
 		return cdc.Stop("MotherDuck has no database %q; create it with CREATE DATABASE", strings.TrimPrefix(o.Target, "md:"))
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled), classify(err) == exhausted, classify(err) == diskFull:
 		return err
+	case mentions(err, "Unique file handle conflict"): // another connection of this process is still closing it
+		return redacted(errors.New(strings.TrimPrefix(err.Error(), "warehouse: ")), "")
 	case !IsMotherDuck(o.Target):
 		return cdc.Stop("cannot open %q; give a DuckDB file, or a new name in a folder that exists: %w", o.Target, err)
 	case classify(err) == missing: // which here is not about a table

@@ -61,8 +61,11 @@ func TestAFailureToConnectIsNotTakenForAMissingTable(t *testing.T) {
 	}
 }
 
-func TestADeadlineWhileOpeningAFileIsNoStop(t *testing.T) {
-	if err := (Options{Target: "shop.duckdb"}).explainOpen(redacted(context.DeadlineExceeded, "")); cdc.IsStop(err) {
-		t.Errorf("got the stop %v", err)
+func TestAPassingFailureToOpenAFileIsTriedAgain(t *testing.T) {
+	closing := &duckdb.Error{Type: duckdb.ErrorTypeBinder, Msg: "Binder Error: Unique file handle conflict"}
+	for _, cause := range []error{context.DeadlineExceeded, closing} {
+		if err := (Options{Target: "shop.duckdb"}).explainOpen(redacted(cause, "")); classify(err) != broken {
+			t.Errorf("got %v, of kind %d", err, classify(err))
+		}
 	}
 }
