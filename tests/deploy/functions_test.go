@@ -154,10 +154,9 @@ func TestKafkaDrainWithScramAndAPrivateAuthority(t *testing.T) {
 
 	produce(t, client, "02-changes.json")
 	must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: heartbeats, Key: []byte(`{"serverName":"shop"}`), Value: []byte(`{"ts_ms":1}`)}).FirstErr())
-	g.refuseWrites.Store(true)
-	e.fails(schedule, "errorType", "CheckpointTable")
-	g.refuseWrites.Store(false)
+	g.refuseWrites.Store(true) // the drainer's progress is in its group's offsets, so it needs no DynamoDB
 	e.succeeds(schedule)
+	g.refuseWrites.Store(false)
 
 	reads := g.secretReads.Load()
 	for _, table := range e.succeeds(schedule).Tables {

@@ -172,6 +172,9 @@ func (r rehearsal) follow(t *testing.T, steps ...int) {
 				r.shell(t, block[2])
 			}
 		}
+		if step == stepSweep { // the test's own table loses rows in a restore too
+			r.shell(t, "pintail resync --yes shop_public.markers")
+		}
 		if step == stepSnapshot {
 			r.catchUp(t)
 		}
