@@ -94,7 +94,11 @@ func (a *application) prepare(ctx context.Context, s *session) error {
 	if readFirst := a.readFirst || r.plan.NeedsStored; readFirst != r.readFirst {
 		r.readFirst, r.rows = readFirst, stagedRows{}
 	}
-	r.cached = a.cached
+	if r.cached = a.cached; a.batch.Options.History {
+		if err := s.makeRoomForHistory(ctx); err != nil {
+			return err
+		}
+	}
 	return r.stageAll(ctx)
 }
 

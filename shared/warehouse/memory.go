@@ -30,8 +30,11 @@ func (s *session) tuneFile(ctx context.Context) error {
 	}
 	// Each checkpoint rewrites the table's last row group, so fewer are cheaper. Reclaiming
 	// deleted rows a few groups at a time bounds a checkpoint's memory and its pause.
-	settings := "SET checkpoint_threshold = '24MiB'; SET max_vacuum_tasks = 1"
-	if s.owner.fileLimit > firstFileLimit { // the allocator would keep half a gigabyte that DuckDB has freed
+	settings := "SET checkpoint_threshold = '64MiB'; SET max_vacuum_tasks = 1"
+	switch {
+	case s.owner.frugal: // each thread holds 2,048 rows at a time, outside the limit
+		settings += "; SET threads = 1; SET allocator_flush_threshold = '1MiB'; SET allocator_bulk_deallocation_flush_threshold = '1MiB'"
+	case s.owner.fileLimit > firstFileLimit: // the allocator would keep half a gigabyte that DuckDB has freed
 		settings += "; SET allocator_flush_threshold = '16MiB'; SET allocator_bulk_deallocation_flush_threshold = '16MiB'"
 	}
 	if limit := s.owner.fileLimit; limit > 0 {
@@ -63,14 +66,24 @@ var defaultLimit = sync.OnceValues(func() (limit string, err error) {
 // raiseFileLimit reports whether more memory is the remedy for err, and there was a limit to raise. The next connection has the new one.
 // A checkpoint needs memory for a whole row group, however small the batch that set it off.
 func (w *Warehouse) raiseFileLimit(err error) bool {
+	w.frugal = w.frugal || w.fileLimit >= batchFileLimit && w.divisible
 	switch {
 	case w.fileLimit == 0, w.fileLimit >= batchFileLimit && w.divisible && !mentions(err, checkpointFailed):
 		return false
 	case w.fileLimit >= lastFileLimit:
 		w.fileLimit = 0
 	default:
-		w.fileLimit = max(2*w.fileLimit, batchFileLimit)
+		w.fileLimit = max(w.fileLimit*3/2, batchFileLimit)
 	}
 	_ = w.disconnect()
 	return true
+}
+
+// makeRoomForHistory raises the first limit, under which each of a history's statements would read it from the file again.
+func (s *session) makeRoomForHistory(ctx context.Context) error {
+	if s.owner.fileLimit != firstFileLimit {
+		return nil
+	}
+	s.owner.fileLimit = batchFileLimit
+	return s.tuneFile(ctx)
 }

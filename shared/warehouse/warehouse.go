@@ -50,6 +50,8 @@ type Warehouse struct {
 	cache map[string]Table
 	// divisible says that the running operation is better tried in parts than given more memory.
 	divisible bool
+	// frugal says that a file's rows have proved so large that memory matters more than speed.
+	frugal bool
 	// statements and conflicts count since the running operation began.
 	statements, conflicts int
 	sent                  atomic.Int64
