@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"pintail/shared/config"
+	"pintail/internal/pipeline"
 	"pintail/shared/kafka/consumer"
 	"pintail/shared/ops"
 	"pintail/shared/warehouse"
@@ -26,13 +26,6 @@ const (
 	// checkTask is a drain that looks for the tables of idle topics too.
 	checkTask  task = "check"
 	statusTask task = "status"
-)
-
-// These are the shares of its memory that shared/function gives to DuckDB, to Go, and to a batch.
-const (
-	duckDBBytes = memoryMB << 20 * 2 / 5
-	goBytes     = memoryMB << 20 * 2 / 5
-	batchBytes  = memoryMB << 20 / 40
 )
 
 // job is a task for a cold process that has a function's limits.
@@ -79,29 +72,34 @@ func work(ctx context.Context, text string) error {
 	if err := json.Unmarshal([]byte(text), &j); err != nil {
 		return err
 	}
-	debug.SetMemoryLimit(goBytes)
-	w := warehouse.Options{Target: j.File, Staging: warehouse.StageParquet, MemoryLimit: duckDBBytes, WorkDir: os.TempDir()}
+	debug.SetMemoryLimit(pipeline.Memory(memoryMB).GoBytes())
 	var result jobResult
 	var err error
-	if result.usage, err = j.do(ctx, w); err != nil {
+	if result.usage, err = j.do(ctx); err != nil {
 		result.Error = err.Error()
 	}
 	return json.NewEncoder(os.Stdout).Encode(result)
 }
 
-func (j job) do(ctx context.Context, options warehouse.Options) (usage, error) {
-	loader := newLoader(options)
-	subscription := consumer.Subscription{Connection: consumer.Connection{Brokers: []string{j.Broker}}, Group: consumer.DefaultGroup, Topics: []string{j.Topic}}
+func (j job) do(ctx context.Context) (usage, error) {
+	limits := pipeline.Memory(memoryMB)
+	p := pipeline.New(pipeline.Settings{
+		Warehouse: warehouse.Options{Target: j.File, Staging: warehouse.StageParquet, MemoryLimit: limits.DuckDBBytes(), WorkDir: os.TempDir()},
+		Kafka: &pipeline.Kafka{Group: consumer.DefaultGroup, Topics: []string{j.Topic}, BatchBytes: limits.BatchBytes(), Connection: func(context.Context) (consumer.Connection, error) {
+			return consumer.Connection{Brokers: []string{j.Broker}}, nil
+		}},
+		Attended: j.Task == checkTask,
+	})
 	began, cpu := time.Now(), cpuSeconds()
 	var report consumer.Report
 	var err error
 	switch j.Task {
 	case replayTask:
-		report, err = consumer.Replay(ctx, subscription.Connection, loader, j.Topic, batchBytes)
+		report, err = p.Replay(ctx, j.Topic)
 	case drainTask, checkTask:
-		report, err = consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: batchBytes, AlwaysCheck: j.Task == checkTask}.Drain(ctx)
+		report, err = p.DrainKafka(ctx)
 	case statusTask:
-		err = status(ctx, loader.Warehouse, subscription)
+		err = status(ctx, p)
 	default:
 		err = fmt.Errorf("there is no task %q", j.Task)
 	}
@@ -109,16 +107,16 @@ func (j job) do(ctx context.Context, options warehouse.Options) (usage, error) {
 	if err == nil && report.Behind > 0 {
 		err = fmt.Errorf("%d offsets are left", report.Behind)
 	}
-	return used, errors.Join(err, loader.Warehouse.Close())
+	return used, errors.Join(err, p.Close())
 }
 
 // status fails unless it could ask everything, and each table has rows and nothing unread.
-func status(ctx context.Context, w *warehouse.Warehouse, subscription consumer.Subscription) error {
-	report, err := ops.Pipeline{
-		Warehouse: w, Checkpoints: w,
-		Config: func(context.Context) (config.Config, error) { return config.Config{}, nil },
-		Kafka:  func(context.Context) (consumer.Subscription, error) { return subscription, nil },
-	}.Status(ctx, ops.Scope{})
+func status(ctx context.Context, p *pipeline.Pipeline) error {
+	operations, err := p.Ops()
+	if err != nil {
+		return err
+	}
+	report, err := operations.Status(ctx, ops.Scope{})
 	if err != nil {
 		return err
 	}

@@ -31,17 +31,16 @@ func (a applyCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	return a.use(ctx, func(o opened) error {
-		loader, err := a.loader(ctx, o)
+		var done summary
+		o.Registry, o.OnBatch = a.registry(), done.add
+		// Files come in any order, so they say nothing of a partition's progress, and none is recorded.
+		loader, err := o.Loader(ctx)
 		if err != nil {
 			return err
 		}
-		// Files come in any order, so they say nothing of a partition's progress.
-		loader.Checkpoints = nil
 		if err := o.Warehouse.Init(ctx); err != nil {
 			return err
 		}
-		var done summary
-		loader.OnBatch = done.add
 		for i, file := range a.Events {
 			records, ok := kept[i]
 			if delete(kept, i); !ok {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/ops"
 )
 
@@ -59,9 +60,11 @@ func (d doctorCommand) examineHere(ctx context.Context, c *console) (checks ops.
 			checks.Add(ops.PartWarehouse, "", ops.Warned, "there is no file %q, so a temporary one was tested; check --db, unless this is before the first run", file)
 		}
 	}
-	err = d.usePipeline(ctx, c, func(p ops.Pipeline) error {
-		d.addTo(&p, d.Collection)
-		p.Registry = d.registry
+	sources := func(p *pipeline.Pipeline) {
+		d.addTo(p, d.Collection)
+		p.Registry = d.registry()
+	}
+	err = d.operate(c, sources, func(p ops.Pipeline) error {
 		checks = append(p.Doctor(ctx, ops.Scope{}), checks...)
 		return nil
 	})

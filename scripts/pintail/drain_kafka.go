@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"pintail/shared/cdc"
-	"pintail/shared/kafka/consumer"
 )
 
 type drainKafkaCommand struct {
@@ -25,27 +24,22 @@ func (drainKafkaCommand) Help() string {
 }
 
 func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
-	subscription, err := d.subscription(ctx)
-	if err != nil {
+	if err := d.check(ctx); err != nil {
 		return err
 	}
 	return d.use(ctx, func(o opened) error {
-		loader, err := d.loader(ctx, o)
-		if err != nil {
-			return err
-		}
+		o.Registry, o.Kafka = d.registry(), d.kafka()
+		var surveyed sync.Once
+		o.Kafka.OnSurvey = func(cluster []string) { surveyed.Do(func() { warnOfUnused(ctx, c, o, cluster) }) }
+		o.Kafka.BatchBytes = int(d.BatchMB) << 20
 		if err := o.Warehouse.Init(ctx); err != nil {
 			return err
 		}
-		// A person at a terminal may well have changed --db since the last run.
-		drainer := consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: int(d.BatchMB) << 20, AlwaysCheck: true}
-		var surveyed sync.Once
-		drainer.OnSurvey = func(cluster []string) { surveyed.Do(func() { warnOfUnused(ctx, c, o, cluster) }) }
 		if d.Follow {
-			return d.follow(ctx, c, drainer)
+			return d.follow(ctx, c, o)
 		}
-		loader.OnBatch = progressPrinter(c)
-		report, err := drainer.Drain(ctx)
+		o.OnBatch = progressPrinter(c)
+		report, err := o.DrainKafka(ctx)
 		if report.Behind > 0 && err == nil {
 			err = fmt.Errorf("%d offsets are left in partitions that another member of the group holds; stop it, or pass another --group", report.Behind)
 		}
@@ -54,10 +48,10 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 }
 
 // follow notes each batch as it lands, and prints the summary when interrupted.
-func (d drainKafkaCommand) follow(ctx context.Context, c *console, drainer consumer.Drainer) error {
+func (d drainKafkaCommand) follow(ctx context.Context, c *console, o opened) error {
 	f := &follower{console: c, stops: map[string]bool{}}
-	drainer.Loader.OnBatch = f.batch
-	err := drainer.Follow(ctx, f.failure)
+	o.OnBatch = f.batch
+	err := o.FollowKafka(ctx, f.failure)
 	f.tell()
 	return printLoaded(c, f.done, d.JSON, err)
 }

@@ -23,15 +23,9 @@ func (drainMongoCommand) Help() string {
 
 func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 	return d.use(ctx, func(o opened) error {
-		drainer, err := mongo.New(mongo.Options{
-			URI: d.URI, Collections: d.Collection, Config: o.Config, Warehouse: o.Warehouse, Store: o.Checkpoints,
-			Attended: true, OnSnapshot: snapshotPrinter(c),
-		})
-		if err != nil {
-			return err
-		}
-		defer func() { _ = drainer.Close() }() // every checkpoint is saved by then
-		outcomes, err := drainer.Drain(ctx)
+		o.Mongo = mongoAt(d.URI, d.Collection)
+		o.Mongo.OnSnapshot = snapshotPrinter(c)
+		outcomes, err := o.DrainMongo(ctx)
 		errs := []error{err}
 		var done summary
 		var collections []string

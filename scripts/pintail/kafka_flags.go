@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-
-	"pintail/shared/debezium"
-	"pintail/shared/kafka"
+	"pintail/internal/pipeline"
 	"pintail/shared/kafka/consumer"
 	"pintail/shared/kafka/registry"
 )
@@ -27,35 +24,11 @@ type registryFlags struct {
 	RegistryCA       string `group:"Schema registry" name:"registry-ca" env:"PINTAIL_REGISTRY_CA" placeholder:"FILE" help:"A private authority's certificate, as PEM."`
 }
 
-// registry returns nil if none is set.
-func (f registryFlags) registry(ctx context.Context) (debezium.Registry, error) {
-	switch f.Registry {
-	case "":
-		return nil, nil
-	case "glue":
-		aws, err := awsconfig.LoadDefaultConfig(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("loading AWS settings for --schema-registry glue: %w", err)
-		}
-		return registry.NewGlue(aws)
-	}
-	ca, err := readPEM("--registry-ca", f.RegistryCA)
-	if err != nil {
-		return nil, err
-	}
-	return registry.NewConfluent(registry.ConfluentOptions{URL: f.Registry, Username: f.RegistryUsername, Password: os.Getenv(registryPasswordVariable), CA: ca})
-}
-
-func (f registryFlags) loader(ctx context.Context, o opened) (*kafka.Loader, error) {
-	schemas, err := f.registry(ctx)
-	if err != nil {
-		return nil, err
-	}
-	loader := &kafka.Loader{Warehouse: o.Warehouse, Decoder: debezium.NewDecoder(schemas), Config: o.Config}
-	if o.Remote { // a copy inside the warehouse could not testify against it
-		loader.Checkpoints = o.Checkpoints
-	}
-	return loader, nil
+func (f registryFlags) registry() *pipeline.Registry {
+	return &pipeline.Registry{Address: f.Registry, Login: func(context.Context) (registry.ConfluentOptions, error) {
+		ca, err := readPEM("--registry-ca", f.RegistryCA)
+		return registry.ConfluentOptions{Username: f.RegistryUsername, Password: os.Getenv(registryPasswordVariable), CA: ca}, err
+	}}
 }
 
 // brokerFlags say how to reach Kafka.
@@ -69,19 +42,13 @@ type brokerFlags struct {
 	KafkaUsername string             `group:"Kafka" name:"username" env:"PINTAIL_KAFKA_USERNAME" placeholder:"NAME" help:"For SASL, with PINTAIL_KAFKA_PASSWORD set."`
 }
 
-func (f brokerFlags) connection(ctx context.Context) (consumer.Connection, error) {
+func (f brokerFlags) connection(context.Context) (consumer.Connection, error) {
 	c := consumer.Connection{Brokers: f.Brokers, TLS: f.TLS, SASL: f.SASL, Username: f.KafkaUsername, Password: os.Getenv(kafkaPasswordVariable)}
 	switch {
 	case len(c.Brokers) == 0:
 		return c, errors.New("no Kafka broker is set; pass --brokers HOST:PORT")
 	case c.Username != "" && (c.SASL == "" || c.Password == ""):
 		return c, errors.New("--username needs --sasl, and the password in " + kafkaPasswordVariable)
-	case c.SASL.Is(consumer.MSKIAM):
-		aws, err := awsconfig.LoadDefaultConfig(ctx)
-		if err != nil {
-			return c, fmt.Errorf("loading AWS settings for --sasl %s: %w", c.SASL, err)
-		}
-		c.AWS = aws.Credentials
 	}
 	var errs [3]error
 	c.CA, errs[0] = readPEM("--tls-ca", f.TLSCA)
@@ -110,10 +77,15 @@ type subscriptionFlags struct {
 	Group        string   `group:"Kafka" env:"PINTAIL_KAFKA_GROUP" default:"pintail" help:"The consumer group. Give each warehouse its own."`
 }
 
-func (f subscriptionFlags) subscription(ctx context.Context) (consumer.Subscription, error) {
-	connection, err := f.connection(ctx)
+func (f subscriptionFlags) kafka() *pipeline.Kafka {
+	return &pipeline.Kafka{Connection: f.connection, Group: f.Group, Topics: f.Topic, Pattern: f.TopicPattern}
+}
+
+// check finds what is wrong with the flags, before anything is opened.
+func (f subscriptionFlags) check(ctx context.Context) error {
+	_, err := f.connection(ctx)
 	if err == nil && len(f.Topic) == 0 && f.TopicPattern == "" {
 		err = errors.New("no topic is set; pass --topic or --topic-pattern")
 	}
-	return consumer.Subscription{Connection: connection, Group: f.Group, Topics: f.Topic, Pattern: f.TopicPattern}, err
+	return err
 }

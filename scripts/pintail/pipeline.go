@@ -5,9 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/config"
-	"pintail/shared/kafka/consumer"
-	"pintail/shared/mongo"
 	"pintail/shared/ops"
 )
 
@@ -27,14 +26,18 @@ func answered(response ops.Response) (ops.Response, error) {
 	return response, nil
 }
 
-// usePipeline runs a command on --db. The config is left for the pipeline to read, so a bad one stops nothing else.
-func (t target) usePipeline(ctx context.Context, c *console, command func(ops.Pipeline) error) error {
-	return t.open(ctx, config.Config{}, environmentToken, func(o opened) error {
-		return command(ops.Pipeline{
-			Warehouse: o.Warehouse, Checkpoints: o.Checkpoints, CheckpointTable: t.CheckpointTable,
-			Config:   func(context.Context) (config.Config, error) { return t.loadConfig() },
-			Progress: stepPrinter(c),
-		})
+// operate runs an operator's command on --db, and on the sources that add gives it.
+// The config is left for the command to read, so a bad one stops nothing else.
+func (t target) operate(c *console, add func(*pipeline.Pipeline), command func(ops.Pipeline) error) error {
+	return t.open(config.Config{}, environmentToken, func(o opened) error {
+		o.Settings.Config = func(context.Context) (config.Config, error) { return t.loadConfig() }
+		add(o.Pipeline)
+		operations, err := o.Ops()
+		if err != nil {
+			return err
+		}
+		operations.Progress = stepPrinter(c)
+		return command(operations)
 	})
 }
 
@@ -57,21 +60,22 @@ type sourceFlags struct {
 
 func (f sourceFlags) hasKafka() bool { return len(f.Brokers)+len(f.Topic)+len(f.TopicPattern) > 0 }
 
-func (f sourceFlags) addTo(p *ops.Pipeline, collections []string) {
+func (f sourceFlags) addTo(p *pipeline.Pipeline, collections []string) {
 	if f.hasKafka() {
-		p.Kafka = func(ctx context.Context) (consumer.Subscription, error) {
-			connection, err := f.connection(ctx)
-			return consumer.Subscription{Connection: connection, Group: f.Group, Topics: f.Topic, Pattern: f.TopicPattern}, err
-		}
+		p.Kafka = f.kafka()
 	}
 	if f.URI != "" || len(collections) > 0 {
-		p.Mongo = func(context.Context) (mongo.Options, error) {
-			if f.URI == "" {
-				return mongo.Options{}, errors.New("--collection needs --uri, or PINTAIL_MONGO_URI")
-			}
-			return mongo.Options{URI: f.URI, Collections: collections}, nil
-		}
+		p.Mongo = mongoAt(f.URI, collections)
 	}
+}
+
+func mongoAt(uri string, collections []string) *pipeline.Mongo {
+	return &pipeline.Mongo{Collections: collections, URI: func(context.Context) (string, error) {
+		if uri == "" {
+			return "", errors.New("--collection needs --uri, or PINTAIL_MONGO_URI")
+		}
+		return uri, nil
+	}}
 }
 
 // noteUnused warns of settings that a stack's functions do not see.

@@ -86,7 +86,11 @@ func (p pruneCommand) tables(ctx context.Context, w *warehouse.Warehouse) ([]war
 func pruneTable(ctx context.Context, o opened, t warehouse.Table, before time.Time) (result pruned, err error) {
 	var limit cdc.Token
 	if t.State.Source == cdc.Collection { // a repair may have taken the table past its stream
-		if limit, err = mongo.PruneLimit(ctx, o.Checkpoints, t.Source); err != nil {
+		checkpoints, err := o.Checkpoints()
+		if err == nil {
+			limit, err = mongo.PruneLimit(ctx, checkpoints, t.Source)
+		}
+		if err != nil {
 			return pruned{}, err
 		}
 	}

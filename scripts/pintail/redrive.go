@@ -29,7 +29,8 @@ func (redriveCommand) Help() string {
 
 func (r redriveCommand) Run(ctx context.Context, c *console) error {
 	return r.useExisting(ctx, func(o opened) error {
-		loader, err := r.loader(ctx, o)
+		o.Registry = r.registry()
+		loader, err := o.Loader(ctx)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"pintail/shared/kafka/consumer"
+	"pintail/internal/pipeline"
 )
 
 type replayCommand struct {
@@ -21,17 +21,13 @@ func (replayCommand) Help() string {
 }
 
 func (r replayCommand) Run(ctx context.Context, c *console) error {
-	connection, err := r.connection(ctx)
-	if err != nil {
+	if _, err := r.connection(ctx); err != nil {
 		return err
 	}
 	return r.use(ctx, func(o opened) error {
-		loader, err := r.loader(ctx, o)
-		if err != nil {
-			return err
-		}
-		loader.OnBatch = progressPrinter(c)
-		report, err := consumer.Replay(ctx, connection, loader, r.Topic, int(r.BatchMB)<<20)
+		o.Registry, o.OnBatch = r.registry(), progressPrinter(c)
+		o.Kafka = &pipeline.Kafka{Connection: r.connection, BatchBytes: int(r.BatchMB) << 20}
+		report, err := o.Replay(ctx, r.Topic)
 		return printLoaded(c, summary{Tables: report.Results}, r.JSON, err)
 	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/ops"
 )
 
@@ -24,7 +25,7 @@ func (r resyncCommand) Run(ctx context.Context, c *console) error {
 		if err := r.exists(); err != nil {
 			return err
 		}
-		return r.usePipeline(ctx, c, func(p ops.Pipeline) error { return r.resync(ctx, c, inProcess(p)) })
+		return r.operate(c, func(*pipeline.Pipeline) {}, func(p ops.Pipeline) error { return r.resync(ctx, c, inProcess(p)) })
 	}
 	d, err := findStack(ctx, r.Stack)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/cdc"
 	"pintail/shared/ops"
 )
@@ -74,8 +75,7 @@ func (s statusCommand) readHere(ctx context.Context, c *console) (status ops.Sta
 	if err := s.exists(); err != nil {
 		return status, err
 	}
-	err = s.usePipeline(ctx, c, func(p ops.Pipeline) (err error) {
-		s.addTo(&p, nil)
+	err = s.operate(c, func(p *pipeline.Pipeline) { s.addTo(p, nil) }, func(p ops.Pipeline) (err error) {
 		status, err = p.Status(ctx, ops.Scope{})
 		return err
 	})

@@ -8,9 +8,7 @@ import (
 	"io/fs"
 	"os"
 
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-
-	"pintail/shared/checkpoint"
+	"pintail/internal/pipeline"
 	"pintail/shared/config"
 	"pintail/shared/warehouse"
 )
@@ -30,11 +28,8 @@ type target struct {
 
 // opened is a target, ready to use.
 type opened struct {
-	Warehouse *warehouse.Warehouse
-	Config    config.Config
-	// Checkpoints is DynamoDB if Remote is set, and otherwise the warehouse.
-	Checkpoints checkpoint.Store
-	Remote      bool
+	*pipeline.Pipeline
+	Config config.Config
 }
 
 // Validate is called by the parser, so that its error is one of usage.
@@ -60,7 +55,7 @@ func (t target) use(ctx context.Context, command func(opened) error) error {
 	if err != nil {
 		return err
 	}
-	return t.open(ctx, settings, environmentToken, command)
+	return t.open(settings, environmentToken, command)
 }
 
 // useExisting is use for a command that would make no sense on a new warehouse, so that a misspelt
@@ -90,20 +85,15 @@ func (t target) useStack(ctx context.Context, command func(opened) error) error 
 		return err
 	}
 	t.DB, t.CheckpointTable, t.Staging = d.database, d.checkpointTable, cmp.Or(t.Staging, d.staging)
-	return t.open(ctx, settings, d.token, command)
+	return t.open(settings, d.token, command)
 }
 
-func (t target) open(ctx context.Context, settings config.Config, token func(context.Context, bool) (string, error), command func(opened) error) error {
-	o := opened{Config: settings, Warehouse: warehouse.New(warehouse.Options{Target: t.DB, Staging: t.Staging, Token: token})}
-	o.Checkpoints = o.Warehouse
-	if t.CheckpointTable != "" {
-		aws, err := awsconfig.LoadDefaultConfig(ctx)
-		if err != nil {
-			return fmt.Errorf("loading AWS settings for --checkpoint-table: %w", err)
-		}
-		o.Checkpoints, o.Remote = checkpoint.NewDynamoDB(aws, t.CheckpointTable, t.DB), true
-	}
-	return errors.Join(command(o), o.Warehouse.Close())
+func (t target) open(settings config.Config, token func(context.Context, bool) (string, error), command func(opened) error) error {
+	p := pipeline.New(pipeline.Settings{
+		Warehouse: warehouse.Options{Target: t.DB, Staging: t.Staging, Token: token}, CheckpointTable: t.CheckpointTable,
+		Config: func(context.Context) (config.Config, error) { return settings, nil }, Attended: true,
+	})
+	return errors.Join(command(opened{Pipeline: p, Config: settings}), p.Close())
 }
 
 func (t target) loadConfig() (config.Config, error) {

@@ -1,4 +1,4 @@
-// Package function is what the three Lambda functions share: settings from the environment, secrets,
+// Package function is what the Lambda functions share: settings from the environment, secrets,
 // warm connections, deadlines and the log. Each source's file holds the rest of its function.
 package function
 
@@ -17,7 +17,6 @@ import (
 
 	_ "pintail/infra/oldlibs" // so that the binary starts on provided.al2023
 	"pintail/shared/cdc"
-	"pintail/shared/ops"
 	"pintail/shared/telemetry"
 )
 
@@ -35,16 +34,12 @@ type Response struct {
 	Behind bool `json:"behind,omitempty"`
 }
 
-// source is the part of a function that its trigger decides.
+// source is the part of a function that its trigger decides. Its constructor adds it to the pipeline's settings.
 type source interface {
 	// handle does one invocation's work. It must be safe to repeat.
 	handle(ctx context.Context, payload []byte) (Response, error)
 	// refused reports whether a fresh secret might mend an error of handle.
 	refused(err error) bool
-	// reset drops whatever was built from secrets.
-	reset()
-	// addTo lets an operator's request reach the source.
-	addTo(*ops.Pipeline)
 }
 
 // Function handles one invocation at a time, as Lambda delivers them.
@@ -80,7 +75,7 @@ func Start(construct func(Environment) (*Function, error)) {
 		telemetry.New(telemetry.Options{Out: os.Stdout}).Failed(&cdc.StopError{Err: err})
 		os.Exit(1)
 	}
-	debug.SetMemoryLimit(f.goBytes())
+	debug.SetMemoryLimit(f.memory.GoBytes())
 	lambda.Start(f)
 }
 
@@ -110,19 +105,19 @@ func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 }
 
 // Close releases the warehouse. Lambda never calls it.
-func (f *Function) Close() error { return f.warehouse.Close() }
+func (f *Function) Close() error { return f.pipeline.Close() }
 
 func (f *Function) dispatch(ctx context.Context, payload []byte) ([]byte, error) {
 	if request, ok := operatorRequest(payload); ok {
 		return f.operate(ctx, request)
 	}
-	sent := f.warehouse.Sent()
+	sent := f.pipeline.Warehouse.Sent()
 	response, err := f.source.handle(ctx, payload)
 	if err != nil && f.source.refused(err) {
 		f.reset()
 		response, err = f.source.handle(ctx, payload)
 	}
-	if f.warehouse.Sent() > sent && (err == nil || cdc.IsStop(err)) {
+	if f.pipeline.Warehouse.Sent() > sent && (err == nil || cdc.IsStop(err)) {
 		f.reportHealth(ctx, err != nil)
 	}
 	if err != nil {
@@ -133,7 +128,7 @@ func (f *Function) dispatch(ctx context.Context, payload []byte) ([]byte, error)
 
 func (f *Function) reset() {
 	f.forgetSecrets()
-	f.source.reset()
+	f.pipeline.Reset()
 }
 
 // beforeDeadline leaves time to roll back and say why. At Lambda's own deadline the process is killed in silence.

@@ -73,7 +73,7 @@ func stops(t *testing.T, f *Function, payload []byte, want string) (message stri
 }
 
 func value(t *testing.T, f *Function, query string) string {
-	rows, err := f.warehouse.Query(t.Context(), query)
+	rows, err := f.pipeline.Warehouse.Query(t.Context(), query)
 	must(t, err)
 	return *rows.Values[0][0]
 }

@@ -39,7 +39,7 @@ func (r *resources) reportHealth(ctx context.Context, stopped bool) {
 	if !h.changed && !stopped && time.Since(h.read) < healthInterval {
 		return
 	}
-	tables, err := r.warehouse.Health(ctx)
+	tables, err := r.pipeline.Warehouse.Health(ctx)
 	if err != nil {
 		r.log.Warn("", "the tables' health could not be read: "+err.Error())
 		return

@@ -12,11 +12,12 @@ import (
 // KafkaBatch returns the function behind the Kafka event-source mappings.
 func KafkaBatch(env Environment) (*Function, error) {
 	return newFunction("kafka-batch", env, func(r *resources) (source, error) {
-		return &kafkaBatch{newWarmLoader(r, env.Getenv)}, nil
+		r.addRegistry(env.Getenv)
+		return &kafkaBatch{r}, nil
 	})
 }
 
-type kafkaBatch struct{ warmLoader }
+type kafkaBatch struct{ *resources }
 
 // handle fails the batch whole. Retrying only some records would reorder a partition.
 func (k *kafkaBatch) handle(ctx context.Context, payload []byte) (Response, error) {
@@ -24,16 +25,7 @@ func (k *kafkaBatch) handle(ctx context.Context, payload []byte) (Response, erro
 	if err != nil {
 		return Response{}, &cdc.StopError{Err: err}
 	}
-	loader, err := k.get(ctx)
-	if err != nil {
-		return Response{}, err
-	}
-	if loader.Checkpoints == nil {
-		if loader.Checkpoints, err = k.checkpoints(); err != nil {
-			return Response{}, err
-		}
-	}
-	results, err := loader.Load(ctx, records)
+	results, err := k.pipeline.LoadMapped(ctx, records)
 	return Response{Tables: results}, err
 }
 

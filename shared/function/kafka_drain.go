@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/cdc"
 	"pintail/shared/kafka/consumer"
 )
@@ -13,15 +14,18 @@ import (
 func KafkaDrain(env Environment) (*Function, error) {
 	return newFunction("kafka-drain", env, func(r *resources) (source, error) {
 		k := &kafkaDrain{
-			warmLoader: newWarmLoader(r, env.Getenv),
+			resources:  r,
 			brokers:    list(env.Getenv("PINTAIL_KAFKA_BROKERS")),
 			auth:       env.Getenv("PINTAIL_KAFKA_AUTH"),
 			authSecret: env.Getenv("PINTAIL_KAFKA_SECRET"),
 			caSecret:   env.Getenv("PINTAIL_KAFKA_CA_SECRET"),
-			group:      env.Getenv("PINTAIL_KAFKA_GROUP"),
-			topics:     list(env.Getenv("PINTAIL_KAFKA_TOPICS")),
 		}
-		if len(k.brokers) == 0 || len(k.topics) == 0 {
+		r.addRegistry(env.Getenv)
+		r.pipeline.Kafka = &pipeline.Kafka{
+			Connection: k.connection, Group: env.Getenv("PINTAIL_KAFKA_GROUP"), Topics: list(env.Getenv("PINTAIL_KAFKA_TOPICS")),
+			BatchBytes: r.memory.BatchBytes(), OnSurvey: func(cluster []string) { r.health.sources = cluster },
+		}
+		if len(k.brokers) == 0 || len(r.pipeline.Kafka.Topics) == 0 {
 			return nil, errors.New("PINTAIL_KAFKA_BROKERS or PINTAIL_KAFKA_TOPICS is empty; set the stack's KafkaBrokers and ScheduledTopicsLowestCost")
 		}
 		return k, nil
@@ -29,25 +33,14 @@ func KafkaDrain(env Environment) (*Function, error) {
 }
 
 type kafkaDrain struct {
-	warmLoader
-	brokers, topics      []string
-	group                string
+	*resources
+	brokers              []string
 	auth                 string // the template's KafkaAuth
 	authSecret, caSecret string
 }
 
-// handle joins the group afresh on each run, since a frozen member would be expelled anyway.
 func (k *kafkaDrain) handle(ctx context.Context, _ []byte) (Response, error) {
-	subscription, err := k.subscription(ctx)
-	if err != nil {
-		return Response{}, err
-	}
-	loader, err := k.get(ctx)
-	if err != nil {
-		return Response{}, err
-	}
-	surveyed := func(cluster []string) { k.health.sources = cluster }
-	report, err := consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: k.batchBytes(), OnSurvey: surveyed}.Drain(ctx)
+	report, err := k.pipeline.DrainKafka(ctx)
 	if err != nil {
 		return Response{}, err
 	}
@@ -57,17 +50,17 @@ func (k *kafkaDrain) handle(ctx context.Context, _ []byte) (Response, error) {
 
 func (*kafkaDrain) refused(err error) bool { return consumer.IsAuthentication(err) }
 
-func (k *kafkaDrain) subscription(ctx context.Context) (consumer.Subscription, error) {
+func (k *kafkaDrain) connection(ctx context.Context) (consumer.Connection, error) {
 	ca, err := k.secret(ctx, k.caSecret)
 	if err != nil {
-		return consumer.Subscription{}, err
+		return consumer.Connection{}, err
 	}
 	c := consumer.Connection{Brokers: k.brokers, TLS: k.auth != "plaintext", CA: cmp.Or(ca.Certificate, ca.Text)}
 	if k.caSecret != "" && c.CA == "" {
-		return consumer.Subscription{}, cdc.Stop(`the secret %s has no "certificate"; store the authority's PEM text under that name`, k.caSecret)
+		return consumer.Connection{}, cdc.Stop(`the secret %s has no "certificate"; store the authority's PEM text under that name`, k.caSecret)
 	}
 	err = k.authenticate(ctx, &c)
-	return consumer.Subscription{Connection: c, Group: k.group, Topics: k.topics}, err
+	return c, err
 }
 
 func (k *kafkaDrain) authenticate(ctx context.Context, c *consumer.Connection) error {
@@ -75,9 +68,8 @@ func (k *kafkaDrain) authenticate(ctx context.Context, c *consumer.Connection) e
 	case "plaintext", "tls":
 		return nil
 	case consumer.MSKIAM:
-		loaded, err := k.aws()
-		c.SASL, c.AWS = mechanism, loaded.Credentials
-		return err
+		c.SASL = mechanism
+		return nil
 	case consumer.Plain, consumer.Scram256, consumer.Scram512:
 		secret, err := k.secret(ctx, k.authSecret)
 		if err == nil && (secret.Username == "" || secret.Password == "") {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 
-	"pintail/shared/mongo"
 	"pintail/shared/ops"
 )
 
@@ -38,26 +37,13 @@ func (f *Function) operate(ctx context.Context, request ops.Request) ([]byte, er
 	// An operator may have just corrected a secret, and doctor must try the stored token rather than a warm connection.
 	f.reset()
 	if request.Action == ops.ActionDoctor {
-		_ = f.warehouse.Close() // it is reopened whatever became of it
+		_ = f.pipeline.Close() // it is reopened whatever became of it
 	}
-	checkpoints, err := f.checkpoints()
+	operations, err := f.pipeline.Ops()
 	if err != nil {
 		return nil, err
 	}
-	pipeline := ops.Pipeline{Warehouse: f.warehouse, Checkpoints: checkpoints, CheckpointTable: f.checkpointTable, Config: f.config}
-	f.source.addTo(&pipeline)
-	response := pipeline.Serve(ctx, request)
+	response := operations.Serve(ctx, request)
 	response.Redact(f.log.Redact)
 	return json.Marshal(response)
-}
-
-func (w *warmLoader) addTo(p *ops.Pipeline) { p.Registry = w.openRegistry }
-
-func (k *kafkaDrain) addTo(p *ops.Pipeline) { p.Registry, p.Kafka = k.openRegistry, k.subscription }
-
-func (m *mongoDrain) addTo(p *ops.Pipeline) {
-	p.Mongo = func(ctx context.Context) (mongo.Options, error) {
-		uri, err := m.uri(ctx)
-		return mongo.Options{URI: uri, Collections: m.collections}, err
-	}
 }

@@ -2,15 +2,12 @@ package function
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-
+	"pintail/internal/pipeline"
 	"pintail/shared/cdc"
-	"pintail/shared/checkpoint"
 	"pintail/shared/config"
+	"pintail/shared/kafka/registry"
 	"pintail/shared/secrets"
 	"pintail/shared/telemetry"
 	"pintail/shared/warehouse"
@@ -21,11 +18,10 @@ import (
 type resources struct {
 	health healthWatch
 	settings
-	log       *telemetry.Log
-	warehouse *warehouse.Warehouse
-	tables    config.Config // without its hash key
-	aws       func() (aws.Config, error)
-	secrets   func() (*secrets.Store, error)
+	log      *telemetry.Log
+	pipeline *pipeline.Pipeline
+	tables   config.Config // without its hash key
+	secrets  func() (*secrets.Store, error)
 }
 
 func newResources(s settings, log *telemetry.Log) (*resources, error) {
@@ -33,24 +29,19 @@ func newResources(s settings, log *telemetry.Log) (*resources, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &resources{settings: s, log: log, tables: tables, aws: sync.OnceValues(loadAWS)}
+	r := &resources{settings: s, log: log, tables: tables}
+	r.pipeline = pipeline.New(pipeline.Settings{
+		Warehouse: warehouse.Options{
+			Target: s.db, Token: r.token, Staging: s.staging,
+			WorkDir: s.workDir, MemoryLimit: s.memory.DuckDBBytes(), Threads: s.threads(),
+		},
+		CheckpointTable: s.checkpointTable, Config: r.config, Signals: s.signals, OnBatch: r.committed,
+	})
 	r.secrets = sync.OnceValues(func() (*secrets.Store, error) {
-		loaded, err := r.aws()
+		loaded, err := r.pipeline.AWS()
 		return secrets.New(loaded, log.Hide), err
 	})
-	r.warehouse = warehouse.New(warehouse.Options{
-		Target: s.db, Token: r.token, Staging: s.staging,
-		WorkDir: s.workDir, MemoryLimit: s.duckDBBytes(), Threads: s.threads(),
-	})
 	return r, nil
-}
-
-func loadAWS() (aws.Config, error) {
-	loaded, err := awsconfig.LoadDefaultConfig(context.Background())
-	if err != nil {
-		return aws.Config{}, fmt.Errorf("loading the AWS settings: %w", err)
-	}
-	return loaded, nil
 }
 
 // secret returns the zero Secret for an empty ARN, which is how the template leaves one out.
@@ -98,13 +89,10 @@ func (r *resources) config(ctx context.Context) (config.Config, error) {
 	return r.tables.WithHashKey(key), err
 }
 
-func (r *resources) checkpoints() (checkpoint.Store, error) {
-	if r.checkpointTable == "" {
-		return r.warehouse, nil
-	}
-	loaded, err := r.aws()
-	if err != nil {
-		return nil, err
-	}
-	return checkpoint.NewDynamoDB(loaded, r.checkpointTable, r.db), nil
+func (r *resources) addRegistry(getenv func(string) string) {
+	arn := getenv("PINTAIL_REGISTRY_SECRET")
+	r.pipeline.Registry = &pipeline.Registry{Address: getenv("PINTAIL_REGISTRY"), Login: func(ctx context.Context) (registry.ConfluentOptions, error) {
+		secret, err := r.secret(ctx, arn)
+		return registry.ConfluentOptions{Username: secret.Username, Password: secret.Password, CA: secret.Certificate}, err
+	}}
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/warehouse"
 )
 
@@ -22,9 +23,10 @@ type settings struct {
 	checkpointTable string // empty keeps checkpoints in the warehouse
 	staging         warehouse.Staging
 	heartbeatTopics []string
+	signals         pipeline.Signals
 	configFile      string
 	workDir         string
-	memoryMB        int64
+	memory          pipeline.Memory
 }
 
 func readSettings(getenv func(string) string) (settings, error) {
@@ -36,12 +38,12 @@ func readSettings(getenv func(string) string) (settings, error) {
 		checkpointTable: getenv("PINTAIL_CHECKPOINT_TABLE"),
 		staging:         warehouse.Staging(getenv("PINTAIL_STAGING")),
 		heartbeatTopics: list(getenv("PINTAIL_HEARTBEAT_TOPICS")),
+		signals:         pipeline.Signals{Topic: getenv("PINTAIL_SIGNAL_TOPIC"), NotificationTopic: getenv("PINTAIL_NOTIFICATION_TOPIC")},
 		configFile:      filepath.Join(getenv("LAMBDA_TASK_ROOT"), "pintail.yaml"),
 		workDir:         filepath.Join(os.TempDir(), "pintail"),
 	}
-	var err error
-	s.memoryMB, err = strconv.ParseInt(cmp.Or(getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), "2048"), 10, 64)
-	switch {
+	megabytes, err := strconv.ParseInt(cmp.Or(getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), "2048"), 10, 64)
+	switch s.memory = pipeline.Memory(megabytes); {
 	case err != nil:
 		return s, fmt.Errorf("AWS_LAMBDA_FUNCTION_MEMORY_SIZE must be a number of megabytes: %w", err)
 	case s.db == "":
@@ -54,18 +56,10 @@ func readSettings(getenv func(string) string) (settings, error) {
 	return s, nil
 }
 
-// DuckDB and Go would each size themselves by the host. These shares leave a fifth
-// for the MotherDuck extension and for what neither of them counts.
-func (s settings) duckDBBytes() int64 { return s.memoryMB << 20 * 2 / 5 }
-func (s settings) goBytes() int64     { return s.memoryMB << 20 * 2 / 5 }
-
-// batchBytes bounds a drain's raw records, which grow severalfold as they are decoded.
-func (s settings) batchBytes() int { return int(s.memoryMB << 20 / 40) }
-
 // threads follows Lambda, which gives one core's time for each 1,769 MB.
 func (s settings) threads() int {
 	const megabytesPerCore = 1769
-	return min(runtime.NumCPU(), int((s.memoryMB+megabytesPerCore-1)/megabytesPerCore))
+	return min(runtime.NumCPU(), int((s.memory+megabytesPerCore-1)/megabytesPerCore))
 }
 
 // list splits at commas. The template writes an empty list as none.

@@ -121,10 +121,11 @@ func (in *injector) beforeInvocation(ctx context.Context, w *writer) {
 	case !struck || fault.Effect == outage:
 		return
 	case fault.Effect == staleCatalog:
-		err, w.loader = warehousetest.StaleCatalog(ctx, w.warehouse), nil // so that it reads its table's record again
+		err = warehousetest.StaleCatalog(ctx, w.Warehouse)
+		w.Reset() // so that it reads its table's record again
 	default:
 		var release func() error
-		if release, err = warehousetest.AbandonLock(ctx, w.options); err == nil {
+		if release, err = warehousetest.AbandonLock(ctx, w.Settings.Warehouse); err == nil {
 			time.AfterFunc(lockTime, func() { _ = release() }) // if that fails, the writers' failures show it
 		}
 	}

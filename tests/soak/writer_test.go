@@ -16,12 +16,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 
+	"pintail/internal/pipeline"
 	"pintail/shared/cdc"
-	"pintail/shared/checkpoint"
 	"pintail/shared/config"
-	"pintail/shared/debezium"
-	"pintail/shared/kafka"
 	"pintail/shared/kafka/consumer"
+	"pintail/shared/kafka/event"
 	"pintail/shared/mongo"
 	"pintail/shared/warehouse"
 )
@@ -101,17 +100,12 @@ func serveWriters(encoded string) error {
 	return http.ListenAndServe(settings.Listen, mux)
 }
 
-// writer is one execution environment of a function. It is wired as the function is, but for the intercepted
+// writer is one execution environment of a function. It has the function's pipeline, but with intercepted
 // statements, smaller batches, and shorter timeouts and leases.
 type writer struct {
-	path      path
-	settings  writerSettings
-	config    config.Config
-	faults    *injector
-	options   warehouse.Options
-	warehouse *warehouse.Warehouse
-	store     checkpoint.Store
-	loader    *kafka.Loader // warm until an invocation fails
+	*pipeline.Pipeline
+	path   path
+	faults *injector
 }
 
 // newWriter returns a path's nth writer. They take the two ways of staging in turn.
@@ -121,10 +115,21 @@ func newWriter(p path, n int, settings writerSettings, cloud aws.Config, tuned c
 		Staging:   []warehouse.Staging{warehouse.StageParquet, warehouse.StageTemp}[n%2],
 		Intercept: func(statement string, run func() error) error { return faults.intercept(p, statement, run) },
 	}
-	return &writer{
-		path: p, settings: settings, store: checkpoint.NewDynamoDB(cloud, checkpointTable, settings.File),
-		config: tuned, faults: faults, options: options, warehouse: warehouse.New(options),
-	}
+	connection := consumer.Connection{Brokers: []string{settings.Kafka}}
+	return &writer{path: p, faults: faults, Pipeline: pipeline.New(pipeline.Settings{
+		Warehouse: options, CheckpointTable: checkpointTable,
+		Config: func(context.Context) (config.Config, error) { return tuned, nil },
+		AWS:    func() (aws.Config, error) { return cloud, nil },
+		Kafka: &pipeline.Kafka{
+			Connection: func(context.Context) (consumer.Connection, error) { return connection, nil },
+			Topics:     []string{topicOf(kafkaDrain)}, BatchBytes: 4 << 20,
+		},
+		Mongo: &pipeline.Mongo{
+			URI:         func(context.Context) (string, error) { return settings.MongoURI, nil },
+			Collections: []string{mongoDatabase + ".*"}, BatchSize: 1000, Lease: 3 * time.Second,
+		},
+		OnBatch: func(result cdc.Result) { report{Path: p, Batch: &result}.send() },
+	})}
 }
 
 func (w *writer) ServeHTTP(response http.ResponseWriter, request *http.Request) {
@@ -137,7 +142,8 @@ func (w *writer) ServeHTTP(response http.ResponseWriter, request *http.Request) 
 	w.faults.beforeInvocation(ctx, w)
 	var result answer
 	if result.CaughtUp, err = w.invoke(ctx, payload); err != nil {
-		result, w.loader = answer{Error: err.Error()}, nil
+		result = answer{Error: err.Error()}
+		w.Reset()
 	}
 	if cdc.IsStop(err) {
 		report{Path: w.path, Wrong: "stopped: " + err.Error()}.send()
@@ -146,30 +152,23 @@ func (w *writer) ServeHTTP(response http.ResponseWriter, request *http.Request) 
 }
 
 func (w *writer) invoke(ctx context.Context, payload []byte) (caughtUp bool, err error) {
-	if w.path == mongoDrain {
+	switch w.path {
+	case mongoDrain:
 		return w.drainMongo(ctx)
+	case kafkaDrain:
+		drained, err := w.DrainKafka(ctx)
+		return drained.Behind == 0, err
+	default:
+		records, err := event.Parse(payload)
+		if err == nil {
+			_, err = w.LoadMapped(ctx, records)
+		}
+		return false, err
 	}
-	if w.loader == nil {
-		w.loader = &kafka.Loader{Warehouse: w.warehouse, Decoder: debezium.NewDecoder(nil), Config: w.config, Checkpoints: w.store, OnBatch: w.committed}
-	}
-	if w.path == kafkaBatch {
-		return false, w.loader.Handle(ctx, payload)
-	}
-	subscription := consumer.Subscription{Connection: consumer.Connection{Brokers: []string{w.settings.Kafka}}, Topics: []string{topicOf(kafkaDrain)}}
-	drained, err := consumer.Drainer{Subscription: subscription, Loader: w.loader, BatchBytes: 4 << 20}.Drain(ctx)
-	return drained.Behind == 0, err
 }
 
 func (w *writer) drainMongo(ctx context.Context) (caughtUp bool, err error) {
-	drainer, err := mongo.New(mongo.Options{
-		URI: w.settings.MongoURI, Collections: []string{mongoDatabase + ".*"}, Warehouse: w.warehouse, Store: w.store,
-		BatchSize: 1000, Lease: 3 * time.Second, OnBatch: w.committed,
-	})
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = drainer.Close() }() // all work is saved by then
-	outcomes, err := drainer.Drain(ctx)
+	outcomes, err := w.DrainMongo(ctx)
 	for _, outcome := range outcomes {
 		// A second copy would hide whatever the stream had lost.
 		if outcome.Resnapshot != "" {
@@ -179,5 +178,3 @@ func (w *writer) drainMongo(ctx context.Context) (caughtUp bool, err error) {
 	behind := slices.ContainsFunc(outcomes, func(o mongo.Outcome) bool { return o.Standing != mongo.CaughtUp })
 	return !behind, err
 }
-
-func (w *writer) committed(result cdc.Result) { report{Path: w.path, Batch: &result}.send() }

@@ -1,0 +1,110 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"pintail/shared/cdc"
+	"pintail/shared/debezium"
+	"pintail/shared/kafka"
+	"pintail/shared/kafka/consumer"
+	"pintail/shared/kafka/registry"
+)
+
+// warmKafka is kept between runs, for its cached schemas and checked tables.
+type warmKafka struct {
+	loader *kafka.Loader
+}
+
+// Loader returns the pipeline's one loader.
+func (p *Pipeline) Loader(ctx context.Context) (*kafka.Loader, error) {
+	if p.warm.loader != nil {
+		return p.warm.loader, nil
+	}
+	tables, configErr := p.Config(ctx)
+	schemas, registryErr := p.registry(ctx)
+	if err := errors.Join(configErr, registryErr); err != nil {
+		return nil, err
+	}
+	p.warm.loader = &kafka.Loader{Warehouse: p.Warehouse, Decoder: debezium.NewDecoder(schemas), Config: tables, OnBatch: p.OnBatch}
+	return p.warm.loader, nil
+}
+
+// LoadMapped loads what an event-source mapping has delivered, and records each partition's progress.
+func (p *Pipeline) LoadMapped(ctx context.Context, records []cdc.Record) ([]cdc.Result, error) {
+	loader, err := p.Loader(ctx)
+	if err == nil && loader.Checkpoints == nil {
+		loader.Checkpoints, err = p.Checkpoints()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return loader.Load(ctx, records)
+}
+
+// registry returns nil if there is none.
+func (p *Pipeline) registry(ctx context.Context) (debezium.Registry, error) {
+	switch {
+	case p.Registry == nil || p.Registry.Address == "":
+		return nil, nil
+	case p.Registry.Address == Glue:
+		loaded, err := p.AWS()
+		if err != nil {
+			return nil, err
+		}
+		return registry.NewGlue(loaded)
+	}
+	options, err := p.Registry.Login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	options.URL = p.Registry.Address
+	return registry.NewConfluent(options)
+}
+
+// Subscription returns the cluster, the group and its topics.
+func (p *Pipeline) Subscription(ctx context.Context) (consumer.Subscription, error) {
+	connection, err := p.Kafka.Connection(ctx)
+	if err == nil && connection.SASL.Is(consumer.MSKIAM) {
+		loaded, failed := p.AWS()
+		connection.AWS, err = loaded.Credentials, failed
+	}
+	return consumer.Subscription{Connection: connection, Group: p.Kafka.Group, Topics: p.Kafka.Topics, Pattern: p.Kafka.Pattern}, err
+}
+
+func (p *Pipeline) drainer(ctx context.Context) (consumer.Drainer, error) {
+	subscription, err := p.Subscription(ctx)
+	if err != nil {
+		return consumer.Drainer{}, err
+	}
+	loader, err := p.Loader(ctx)
+	// A person at a terminal may well have changed the warehouse since the last run.
+	return consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: p.Kafka.BatchBytes, AlwaysCheck: p.Attended, OnSurvey: p.Kafka.OnSurvey}, err
+}
+
+// DrainKafka joins the group afresh on each run, since a frozen member would be expelled anyway.
+func (p *Pipeline) DrainKafka(ctx context.Context) (consumer.Report, error) {
+	drainer, err := p.drainer(ctx)
+	if err != nil {
+		return consumer.Report{}, err
+	}
+	return drainer.Drain(ctx)
+}
+
+// FollowKafka drains until ctx ends, as consumer.Drainer.Follow does.
+func (p *Pipeline) FollowKafka(ctx context.Context, onError func(error)) error {
+	drainer, err := p.drainer(ctx)
+	if err != nil {
+		return err
+	}
+	return drainer.Follow(ctx, onError)
+}
+
+// Replay loads all that a topic still holds, outside any group.
+func (p *Pipeline) Replay(ctx context.Context, topic string) (consumer.Report, error) {
+	drainer, err := p.drainer(ctx)
+	if err != nil {
+		return consumer.Report{}, err
+	}
+	return consumer.Replay(ctx, drainer.Connection, drainer.Loader, topic, drainer.BatchBytes)
+}
