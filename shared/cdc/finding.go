@@ -40,6 +40,8 @@ type Basis struct {
 	// Key is the source's new key, and Declared the type that a column could not take.
 	Key      *KeyChange `json:"key,omitempty"`
 	Declared Type       `json:"declared,omitzero"`
+	// Setting, if the evidence points to one, is what to check when the finding comes back. It follows the word "Check".
+	Setting string `json:"setting,omitempty"`
 }
 
 // Cutoff divides a table's rows in two by their tokens. It has a bound for each partition,
@@ -97,6 +99,7 @@ func (s *State) Raise(f Finding) {
 // Clear removes the findings that proven accepts.
 func (s *State) Clear(proven func(Finding) bool) {
 	s.Findings = slices.DeleteFunc(s.Findings, proven)
+	s.noteCures()
 	s.fillReleased()
 }
 

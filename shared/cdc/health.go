@@ -63,6 +63,17 @@ const (
 	RowsLeft   FindingKind = "rows_left"
 	ValueLost  FindingKind = "value_lost"
 
+	// Comparisons with the source.
+	RowsDiffer   FindingKind = "rows_differ"
+	ValuesDiffer FindingKind = "values_differ"
+	SourceGone   FindingKind = "source_gone"
+
+	// Mending.
+	Requested    FindingKind = "requested"
+	KeyOvertaken FindingKind = "key_overtaken"
+	Snapshotting FindingKind = "snapshotting"
+	MendHeld     FindingKind = "mend_held"
+
 	// Migrations of a column.
 	ColumnFilled   FindingKind = "column_filled"
 	ColumnRenamed  FindingKind = "column_renamed"
@@ -113,6 +124,15 @@ var rules = map[FindingKind]struct {
 	RowExtra:   {Suspect, noOldRow, WholeSnapshot},
 	RowsLeft:   {Suspect, noOldRow, Sweep},
 	ValueLost:  {Suspect, noOldRow, AnySnapshot},
+
+	RowsDiffer:   {Suspect, wholeSnapshot, WholeSnapshot},
+	ValuesDiffer: {Suspect, wholeSnapshot, WholeSnapshot},
+	SourceGone:   {Suspect, causeGone, ""},
+
+	Requested:    {Suspect, wholeSnapshot, WholeSnapshot},
+	KeyOvertaken: {Suspect, wholeSnapshot, WholeSnapshot},
+	Snapshotting: {OK, causeGone, ""},
+	MendHeld:     {Suspect, causeGone, ""},
 
 	ColumnFilled:   {Suspect, noOldRow, AnySnapshot},
 	ColumnRenamed:  {Suspect, noOldRow, AnySnapshot},

@@ -40,6 +40,7 @@ type State struct {
 	Snapshot Snapshot `json:"snapshot,omitzero"`
 
 	Findings []Finding `json:"findings,omitempty"`
+	Mending  Mending   `json:"mending,omitzero"`
 
 	// Deprecated: see Findings, from which this is worked out.
 	Reset *Reset `json:"-"`
@@ -76,6 +77,7 @@ func (s State) Clone() State {
 	s.Columns, s.Servers, s.Epochs = slices.Clone(s.Columns), slices.Clone(s.Servers), slices.Clone(s.Epochs)
 	s.Horizons, s.Marks = maps.Clone(s.Horizons), maps.Clone(s.Marks)
 	s.Layout.Columns, s.Layout.Starts, s.Findings = slices.Clone(s.Layout.Columns), maps.Clone(s.Layout.Starts), slices.Clone(s.Findings)
+	s.Mending.Request = s.Mending.Request.clone()
 	for i, f := range s.Findings {
 		s.Findings[i] = f.clone()
 	}

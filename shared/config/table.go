@@ -18,6 +18,7 @@ type Table struct {
 	History    bool                `yaml:"history"`
 	Exclude    []string            `yaml:"exclude"`
 	Hash       []string            `yaml:"hash"`
+	Mend       Mend                `yaml:"mend"`
 
 	// For topics.
 	Order            Order           `yaml:"order"`
@@ -34,6 +35,9 @@ type Table struct {
 	// named are the masks of the entry that is the source's own name, and not a glob.
 	named []string
 }
+
+// Mend is whether Pintail mends a table without being told to.
+type Mend string
 
 // Order is what orders a topic's changes.
 type Order string
@@ -52,6 +56,9 @@ type OnDrop string
 
 // The first of each type is its default, which an empty value means too.
 const (
+	MendAuto Mend = "auto"
+	MendAsk  Mend = "ask"
+
 	OrderSource Order = "source"
 	OrderOffset Order = "offset"
 

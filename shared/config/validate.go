@@ -24,6 +24,7 @@ func (c Config) validate() error {
 
 func (t Table) validate() error {
 	problems := []error{
+		oneOf("mend", t.Mend, MendAuto, MendAsk),
 		oneOf("order", t.Order, OrderSource, OrderOffset),
 		oneOf("decimal_handling", t.DecimalHandling, DecimalPrecise, DecimalString, DecimalDouble),
 		oneOf("on_truncate", t.OnTruncate, TruncateMirror, TruncateIgnore),

@@ -1,0 +1,172 @@
+package cdc
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// SnapshotKind is the type in Debezium's signal.
+type SnapshotKind string
+
+const (
+	// Incremental reads a table in chunks, between the stream's changes. Only a notification shows its end.
+	Incremental SnapshotKind = "incremental"
+	// Blocking pauses the connector's stream, and marks its last row.
+	Blocking SnapshotKind = "blocking"
+)
+
+// Request is a snapshot that Pintail has asked for. It is stored before its signal is sent,
+// so every record that answers it is planned with it in view.
+type Request struct {
+	// ID is the signal's, and is shared by the tables that were asked for together.
+	ID     string       `json:"id"`
+	Kind   SnapshotKind `json:"kind"`
+	Time   time.Time    `json:"time"`
+	Causes []Cause      `json:"causes"`
+	// Starts, Signals and Notifications are where the table's topic and those two ended before the signal was sent.
+	Starts        Ends `json:"starts,omitempty"`
+	Signals       Ends `json:"signals,omitempty"`
+	Notifications Ends `json:"notifications,omitempty"`
+
+	// The rest is what the records from Starts on have shown. Lowest has each partition's lowest token.
+	Lowest map[int32]Token `json:"lowest,omitempty"`
+	// First and Middle say that such rows of a whole snapshot have come, and Last is the record time of its last.
+	First  bool      `json:"first,omitempty"`
+	Middle bool      `json:"middle,omitempty"`
+	Last   time.Time `json:"last,omitzero"`
+	// Spoiled, unless empty, is why the snapshot can prove nothing.
+	Spoiled Outcome `json:"spoiled,omitempty"`
+}
+
+// Ends has an offset for each partition of a topic. One that it lacks is at 0.
+type Ends map[int32]int64
+
+// Ask puts a request in flight.
+func (s *State) Ask(r Request) {
+	r.Causes = s.Causes()
+	s.Mending.Request = &r
+	s.SayHeld("", r.Time)
+	s.Raise(Finding{Kind: Snapshotting, Time: r.Time, Text: fmt.Sprintf("Pintail has asked Debezium for a snapshot (%s), and will sweep the table when that has loaded", r.Kind)})
+}
+
+// NextKind returns the kind of snapshot to ask for. An incremental one can be followed only by notifications.
+// A blocking one needs less of the connector and shows a reset log, so it is also the last resort.
+func (s State) NextKind(notified bool, now time.Time) SnapshotKind {
+	tries := recent(s.Mending.Tries, now)
+	unable := slices.ContainsFunc(tries, func(t Try) bool { return t.Outcome == Unanswered || t.Outcome == Refused })
+	if !notified || unable || len(tries) >= mostTries-1 {
+		return Blocking
+	}
+	return Incremental
+}
+
+// EndRequest takes the request out of flight.
+func (s *State) EndRequest(outcome Outcome, now time.Time) {
+	try := Try{Time: now.UTC(), Causes: s.Mending.Request.Causes, Outcome: outcome}
+	s.Mending.Request = nil
+	s.Findings = slices.DeleteFunc(s.Findings, func(f Finding) bool { return f.Kind == Snapshotting || f.Kind == MendHeld })
+	s.NoteTry(try)
+}
+
+func (r *Request) clone() *Request {
+	if r == nil {
+		return nil
+	}
+	copied := *r
+	copied.Lowest = maps.Clone(r.Lowest)
+	return &copied
+}
+
+func (r *Request) spoil(why Outcome) {
+	if r != nil && r.Spoiled == "" {
+		r.Spoiled = why
+	}
+}
+
+func (r *Request) follows(record *Record) bool { return record.Offset >= r.Starts[record.Partition] }
+
+// observe notes what a batch shows of the request's snapshot. Any order of batches comes to the same.
+func (r *Request) observe(batch *Batch, places []place, rejected []DeadLetter) {
+	if r == nil {
+		return
+	}
+	for i, at := range places {
+		c := &batch.Changes[i]
+		if at.token == "" || !r.follows(c.Record) {
+			continue
+		}
+		if lowest, seen := r.Lowest[c.Record.Partition]; !seen || at.token < lowest {
+			put(&r.Lowest, c.Record.Partition, at.token)
+		}
+		if c.Op != Read {
+			continue
+		}
+		if at.fresh && !at.ahead { // it may have lost to the stored row that it was to replace
+			r.spoil(Outranked)
+		}
+		switch c.Snapshot {
+		case SnapshotIncremental:
+		case SnapshotFirst:
+			r.First = true
+		case SnapshotLast:
+			if c.Record.Time.After(r.Last) {
+				r.Last = c.Record.Time.UTC()
+			}
+		default:
+			r.Middle = true
+		}
+	}
+	if slices.ContainsFunc(rejected, func(l DeadLetter) bool { return r.follows(&l.Record) }) {
+		r.spoil(Rejected)
+	}
+}
+
+// MarkedWhole reports whether the rows' own marks show a whole snapshot. A table of one row has only a last.
+// Other rows with no first are the tail of a snapshot that began before the request.
+func (r *Request) MarkedWhole() bool { return !r.Last.IsZero() && (r.First || !r.Middle) }
+
+// Untouched marks off the rows that no record since the request has touched. Once the snapshot has loaded, the source has none of them.
+//
+// The bound is the lowest of all those records, and not of the snapshot's rows alone: an incremental snapshot
+// leaves out a row that changes while its chunk is read, and that change may precede the first row that it sends.
+func (s State) Untouched() Cutoff {
+	old := Cutoff{Otherwise: top}
+	for partition, lowest := range s.Mending.Request.Lowest {
+		if s.Log == Offsets {
+			put(&old.Partitions, partition, lowest.Rank())
+		} else {
+			old.Otherwise = min(old.Otherwise, lowest.Rank())
+		}
+	}
+	return old
+}
+
+// Finish ends a request whose snapshot has wholly loaded, and clears the doubts that it answers. The caller removes
+// the rows below the new floor; newest is the highest token among the Untouched rows, or empty if there are none.
+// The findings that wait for old rows are left for the table's review.
+func (s *State) Finish(newest Token, now time.Time) {
+	r, old := s.Mending.Request, s.Untouched()
+	// The floor goes no higher than it must, so that it could turn away no row that is still on its way.
+	if newest != "" {
+		s.Floor = max(s.Floor, min(above(newest.Rank()), old.Otherwise))
+	}
+	s.forgetWitnesses()
+	answered := func(f Finding) bool {
+		asked := slices.ContainsFunc(r.Causes, func(c Cause) bool { return c.is(f) && !f.Time.After(c.Time) })
+		earlier := s.Log != Offsets && f.Position != "" && f.Position <= old.Otherwise
+		return rules[f.Kind].proof == wholeSnapshot && (asked || earlier)
+	}
+	for _, column := range s.Columns {
+		if column.Partial && s.Finding(ValueLost, column.Field) == nil && slices.ContainsFunc(s.Findings, answered) {
+			s.Raise(Finding{Kind: ValueLost, Column: column.Field, Time: now, Basis: Basis{Old: old}, Text: fmt.Sprintf(
+				"a row changed while its snapshot was read, and that change did not carry the column %q", column.Field)})
+		}
+	}
+	s.Clear(answered)
+	s.EndRequest(Copied, now)
+}
+
+// above returns the lowest rank that is above every token of another. A rank's last byte is never more than a few.
+func above(rank Token) Token { return rank[:len(rank)-1] + Token([]byte{rank[len(rank)-1] + 1}) }
