@@ -1,14 +1,11 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,24 +17,6 @@ import (
 
 // mySQL is MySQL or MariaDB.
 type mySQL struct{}
-
-func (mySQL) open(location *url.URL) (*sql.DB, error) {
-	settings, options := mysql.NewConfig(), location.Query()
-	settings.User = location.User.Username()
-	settings.Passwd, _ = location.User.Password()
-	settings.Net, settings.Addr = "tcp", net.JoinHostPort(location.Hostname(), cmp.Or(location.Port(), "3306"))
-	settings.TLSConfig = cmp.Or(options.Get("tls"), "preferred")
-	settings.Timeout, settings.InterpolateParams, settings.Logger = connectTimeout, true, &mysql.NopLogger{}
-	// Ignoring an option such as ssl-mode would connect less safely than was asked.
-	if options.Del("tls"); len(options) > 0 {
-		return nil, errors.New("the only option is tls")
-	}
-	connector, err := mysql.NewConnector(settings)
-	if err != nil {
-		return nil, err
-	}
-	return sql.OpenDB(connector), nil
-}
 
 func (mySQL) setup() string {
 	return "SET time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615"

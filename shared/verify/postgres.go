@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
@@ -9,31 +8,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"pintail/shared/cdc"
 )
 
-const connectTimeout = 15 * time.Second
-
 type postgres struct{}
-
-func (postgres) open(location *url.URL) (*sql.DB, error) {
-	settings, err := pgx.ParseConfig(location.String())
-	if err != nil {
-		return nil, err
-	}
-	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTimeout)
-	settings.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler may not keep prepared statements
-	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "pintail verify")
-	return stdlib.OpenDB(*settings), nil
-}
 
 // With row_security off, a policy that would hide rows is an error, rather than rows for a repair to remove.
 func (postgres) setup() string {

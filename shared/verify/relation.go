@@ -5,19 +5,17 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"pintail/shared/cdc"
 	"pintail/shared/config"
+	"pintail/shared/internal/sourcedb"
 	"pintail/shared/warehouse"
 )
 
 // dialect is what differs between relational databases.
 type dialect interface {
-	// open returns a pool whose errors may hold the URL's password.
-	open(location *url.URL) (*sql.DB, error)
 	// setup is the statement that makes a transaction print values as columns expect.
 	setup() string
 	quote(name string) string
@@ -33,8 +31,7 @@ type dialect interface {
 type relation struct {
 	description
 	dialect  dialect
-	db       *sql.DB
-	password string
+	db       *sourcedb.DB
 	path     string
 	settings config.Table
 	columns  []column // those compared
@@ -46,19 +43,9 @@ func openRelation(ctx context.Context, d dialect, o Options, t warehouse.Table, 
 	if err != nil {
 		return nil, err
 	}
-	// The parsers' errors quote the URL, and an unescaped password would be taken for a host or a database.
-	invalid := cdc.Stop("the source URL is not valid; write postgres://USER:PASSWORD@HOST:PORT/DATABASE or mysql://USER:PASSWORD@HOST:PORT, " +
-		"percent-encode any of :/?#@%% in the login, and check the options and the files that they name")
-	location, err := url.Parse(o.URL)
-	if err != nil || strings.Contains(location.EscapedPath()+location.RawQuery+location.Fragment, "@") {
-		return nil, invalid
-	}
 	r := &relation{description: description{name: schema + "." + table}, dialect: d, path: d.quote(schema) + "." + d.quote(table), settings: settings}
-	if r.password, _ = location.User.Password(); r.password == "" {
-		r.password = location.Query().Get("password")
-	}
-	if r.db, err = d.open(location); err != nil {
-		return nil, invalid
+	if r.db, err = sourcedb.Open(o.URL, "pintail verify"); err != nil {
+		return nil, err
 	}
 	var columns []column
 	err = r.read(ctx, func(tx *sql.Tx) (err error) {
@@ -203,9 +190,5 @@ func (r *relation) explain(err error) error {
 	if own, ok := errors.AsType[visitError](err); ok || err == nil {
 		return own.error
 	}
-	text := err.Error()
-	if r.password != "" {
-		text = strings.ReplaceAll(text, r.password, "***")
-	}
-	return fmt.Errorf("reading %q from the source; check the URL's host, user and password, and that the user may SELECT from it: %s", r.name, text)
+	return fmt.Errorf("reading %q from the source; check the URL's host, user and password, and that the user may SELECT from it: %s", r.name, r.db.Redact(err))
 }
