@@ -128,15 +128,27 @@ func (s source) find(ctx context.Context, filter bson.D, opts *options.FindOptio
 	return cursor.Err() == nil, explain(s.name, cursor.Err())
 }
 
+// direction is an order of _ids.
+type direction struct {
+	sort    int
+	follows string
+}
+
+var ascending, descending = direction{1, "$gt"}, direction{-1, "$lt"}
+
 // page returns the documents that follow {_id: last}, or nil for the start, in one reply of at most 16 MB.
 func (s source) page(ctx context.Context, last bson.Raw, limit int) (docs []bson.Raw, final bool, err error) {
+	return s.pageBy(ctx, ascending, last, limit)
+}
+
+func (s source) pageBy(ctx context.Context, order direction, last bson.Raw, limit int) (docs []bson.Raw, final bool, err error) {
 	filter := bson.D{}
-	if last != nil {
+	if len(last) > 0 {
 		// {_id: {$gt: last}} would match only those of the same type.
 		literal := bson.D{{Key: "$literal", Value: last.Lookup(document.ID)}}
-		filter = bson.D{{Key: "$expr", Value: bson.D{{Key: "$gt", Value: bson.A{"$_id", literal}}}}}
+		filter = bson.D{{Key: "$expr", Value: bson.D{{Key: order.follows, Value: bson.A{"$_id", literal}}}}}
 	}
-	opts := options.Find().SetSort(bson.D{{Key: document.ID, Value: 1}}).SetLimit(int64(limit)).SetBatchSize(int32(limit))
+	opts := options.Find().SetSort(bson.D{{Key: document.ID, Value: order.sort}}).SetLimit(int64(limit)).SetBatchSize(int32(limit))
 	ended, err := s.find(ctx, filter, opts, func(doc bson.Raw, more bool) bool {
 		docs = append(docs, doc)
 		return more

@@ -2,9 +2,7 @@ package mongo
 
 import (
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
-	"encoding/hex"
 	"errors"
 	"time"
 
@@ -77,15 +75,7 @@ type sealed []byte
 type sealer struct{ cipher cipher.AEAD }
 
 func newSealer(t config.Table) (sealer, error) {
-	key, err := hex.DecodeString(t.Digest(cdc.Varchar.Of("\x00checkpoint key")).Text)
-	if err != nil {
-		return sealer{}, err
-	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return sealer{}, err
-	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
+	aead, err := t.Cipher()
 	return sealer{cipher: aead}, err
 }
 

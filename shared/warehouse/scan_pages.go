@@ -3,7 +3,6 @@ package warehouse
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strings"
@@ -85,23 +84,10 @@ func (w *Warehouse) Lookup(ctx context.Context, name cdc.TableName, keys [][]cdc
 			return err
 		}
 		key := before.State.ColumnsOf(before.State.Key)
-		wanted, err := s.stage(ctx, "lookup", key, func(yield func([]driver.Value) bool) {
-			values := make([]driver.Value, len(key))
-			for _, parts := range keys {
-				for i := range min(len(parts), len(values)) {
-					values[i] = staged(parts[i])
-				}
-				if !yield(values) {
-					return
-				}
-			}
-		})
+		join, err := s.joinKeys(ctx, key, keys)
 		if err != nil {
 			return err
 		}
-		join := " t SEMI JOIN " + wanted + " s ON " + joinColumns(key, " AND ", func(c cdc.Column) string {
-			return asKey("t."+quote(c.Name), c.Type) + " IS NOT DISTINCT FROM " + asKey("s."+quote(c.Name), c.Type)
-		})
 		found = nil
 		return s.transact(ctx, func() error {
 			if t, err = s.require(ctx, name); err != nil {

@@ -1,0 +1,82 @@
+package warehouse
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strings"
+
+	"pintail/shared/cdc"
+)
+
+// ScanKeyed visits the rows with these keys, in one statement that trusts t to be the table's record.
+// begin is called before each attempt, since a retry visits rows again.
+func (w *Warehouse) ScanKeyed(ctx context.Context, t Table, keys [][]cdc.Value, begin func(), each func(StoredRow) error) error {
+	return w.do(ctx, func(s *session) error {
+		join, err := s.joinKeys(ctx, t.State.ColumnsOf(t.State.Key), keys)
+		if err != nil {
+			return err
+		}
+		begin()
+		return s.readRows(ctx, t.State.Columns, s.path(t.Name)+join, each)
+	})
+}
+
+// joinKeys stages keys, and returns what follows a table's name to keep the rows that have one of them.
+func (s *session) joinKeys(ctx context.Context, key []cdc.Column, keys [][]cdc.Value) (string, error) {
+	nullable := make([]bool, len(key))
+	wanted, err := s.stage(ctx, "lookup", key, func(yield func([]driver.Value) bool) {
+		values := make([]driver.Value, len(key))
+		for _, parts := range keys {
+			for i := range min(len(parts), len(values)) {
+				values[i] = staged(parts[i])
+				nullable[i] = nullable[i] || values[i] == nil
+			}
+			if !yield(values) {
+				return
+			}
+		}
+	})
+	conditions := make([]string, len(key))
+	for i, c := range key {
+		operator := " = " // only with this does DuckDB skip the row groups outside the keys' range
+		if nullable[i] {
+			operator = " IS NOT DISTINCT FROM "
+		}
+		conditions[i] = asKey("t."+quote(c.Name), c.Type) + operator + asKey("s."+quote(c.Name), c.Type)
+	}
+	return " t SEMI JOIN " + wanted + " s ON " + strings.Join(conditions, " AND "), err
+}
+
+// KeysAfter returns up to limit of a table's keys in DuckDB's order, starting after one of them, or at the first if after is nil.
+// It takes one statement.
+func (w *Warehouse) KeysAfter(ctx context.Context, t Table, after []cdc.Value, limit int) (keys [][]cdc.Value, err error) {
+	key := t.State.ColumnsOf(t.State.Key)
+	part := func(c cdc.Column) string { return asKey("t."+quote(c.Name), c.Type) }
+	err = w.do(ctx, func(s *session) error {
+		where := "true"
+		if after != nil {
+			where = "false"
+		}
+		for i, value := range slices.Backward(after) {
+			own := part(key[i])
+			if value.Presence != cdc.Present {
+				where = fmt.Sprintf("(%s IS NOT NULL OR %s)", own, where)
+				continue
+			}
+			bound := fmt.Sprintf("unhex('%x')", value.Text) // in hex, no text needs escaping
+			if !key[i].Type.Is(cdc.Blob) {
+				bound = asKey(fromText("decode("+bound+")", key[i].Type), key[i].Type)
+			}
+			where = fmt.Sprintf("(%[1]s >= %[2]s AND (%[1]s > %[2]s OR %[3]s))", own, bound, where)
+		}
+		order := joinColumns(key, ", ", func(c cdc.Column) string { return part(c) + " NULLS FIRST" })
+		keys = nil
+		return s.scanColumns(ctx, key, fmt.Sprintf("FROM %s t WHERE %s ORDER BY %s LIMIT %d", s.path(t.Name), where, order, limit), func(values []cdc.Value) error {
+			keys = append(keys, slices.Clone(values))
+			return nil
+		})
+	})
+	return keys, err
+}
