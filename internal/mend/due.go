@@ -20,3 +20,30 @@ type due struct {
 func Wake(ctx context.Context, store checkpoint.Store) error {
 	return checkpoint.Update(ctx, store, dueKey, func([]byte) ([]byte, error) { return json.Marshal(due{}) })
 }
+
+// IfDue calls look if one is due, or regardless if now is set, and stores when it says that the next is.
+func IfDue(ctx context.Context, store checkpoint.Store, now bool, look func() (next time.Time, err error)) error {
+	data, revision, err := store.LoadCheckpoint(ctx, dueKey)
+	if err != nil {
+		return err
+	}
+	var stored due
+	if json.Unmarshal(data, &stored) == nil && time.Now().Before(stored.Time) {
+		if !now {
+			return nil
+		}
+		// The look may put a request in flight, and then be killed.
+		if err := Wake(ctx, store); err != nil {
+			return err
+		}
+		return IfDue(ctx, store, now, look)
+	}
+	next, err := look()
+	if err != nil || !next.After(time.Now()) {
+		return err
+	}
+	if data, err = json.Marshal(due{Time: next.UTC()}); err == nil {
+		_, err = store.SwapCheckpoint(ctx, dueKey, revision, data) // which fails if anything has called Wake meanwhile
+	}
+	return err
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"pintail/internal/mend"
 	"pintail/shared/cdc"
 	"pintail/shared/debezium"
 	"pintail/shared/kafka"
@@ -14,6 +15,7 @@ import (
 // warmKafka is kept between runs, for its cached schemas and checked tables.
 type warmKafka struct {
 	loader *kafka.Loader
+	mender *mend.Mender
 }
 
 // Loader returns the pipeline's one loader.
@@ -74,7 +76,7 @@ func (p *Pipeline) Subscription(ctx context.Context) (consumer.Subscription, err
 
 func (p *Pipeline) drainer(ctx context.Context) (consumer.Drainer, error) {
 	subscription, err := p.Subscription(ctx)
-	if err != nil {
+	if err = errors.Join(err, p.Signals.Check()); err != nil {
 		return consumer.Drainer{}, err
 	}
 	loader, err := p.Loader(ctx)
@@ -88,6 +90,9 @@ func (p *Pipeline) DrainKafka(ctx context.Context) (consumer.Report, error) {
 	if err != nil {
 		return consumer.Report{}, err
 	}
+	if p.Signals.Topic != "" {
+		return p.drainAndMend(ctx, drainer)
+	}
 	return drainer.Drain(ctx)
 }
 
@@ -96,6 +101,9 @@ func (p *Pipeline) FollowKafka(ctx context.Context, onError func(error)) error {
 	drainer, err := p.drainer(ctx)
 	if err != nil {
 		return err
+	}
+	if p.Signals.Topic != "" {
+		return p.followAndMend(ctx, drainer, onError)
 	}
 	return drainer.Follow(ctx, onError)
 }

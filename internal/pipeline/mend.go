@@ -2,8 +2,26 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"pintail/internal/mend"
+	"pintail/shared/cdc"
+	"pintail/shared/kafka"
+	"pintail/shared/kafka/consumer"
+	"pintail/shared/warehouse"
+)
+
+const (
+	// mostDrains bounds one run's drains. Each after the first follows a stop that the mender has got past.
+	mostDrains = 4
+	// timeToDrain is the least that is worth joining the group for.
+	timeToDrain = 20 * time.Second
+	// followLook is how often a follower sees whether a look is due.
+	followLook = 2 * time.Second
 )
 
 // Wake has the next Kafka drain look for tables to mend, even if it finds nothing to load.
@@ -17,4 +35,148 @@ func (p *Pipeline) Wake(ctx context.Context) error {
 		return err
 	}
 	return mend.Wake(ctx, checkpoints)
+}
+
+func (p *Pipeline) mender(drainer consumer.Drainer) *mend.Mender {
+	if p.warm.mender == nil {
+		p.warm.mender = &mend.Mender{
+			Warehouse: p.Warehouse, Config: drainer.Loader.Config, Decoder: drainer.Loader.Decoder,
+			SignalTopic: p.Signals.Topic, NotificationTopic: p.Signals.NotificationTopic, Timeout: p.Signals.Timeout,
+		}
+	}
+	return p.warm.mender
+}
+
+// look has the mender take its next steps. told, if set, hears of each table that it changes.
+func (p *Pipeline) look(ctx context.Context, drainer consumer.Drainer, told func(cdc.Result)) (mend.Outcome, error) {
+	mender := p.mender(drainer)
+	mender.OnStep = func(result cdc.Result, text string) {
+		if told != nil {
+			told(result)
+		}
+		if p.OnMend != nil {
+			p.OnMend(result, text)
+		}
+	}
+	return mender.Look(ctx, drainer.Connection)
+}
+
+// lookIfDue spares an unattended run the look unless a table is troubled, or a checkpoint says that one is due.
+func (p *Pipeline) lookIfDue(ctx context.Context, drainer consumer.Drainer, troubled bool, told func(cdc.Result)) (outcome mend.Outcome, err error) {
+	if p.Attended && p.CheckpointTable == "" {
+		return p.look(ctx, drainer, told)
+	}
+	checkpoints, err := p.Checkpoints()
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, mend.IfDue(ctx, checkpoints, troubled || p.Attended, func() (next time.Time, err error) {
+		outcome, err = p.look(ctx, drainer, told)
+		return outcome.Next, err
+	})
+}
+
+func isTroubled(r cdc.Result) bool { return slices.ContainsFunc(r.Findings, cdc.Finding.WantsSnapshot) }
+
+// drainAndMend drains, and then looks. It drains again if that lets a stopped table go on.
+func (p *Pipeline) drainAndMend(ctx context.Context, drainer consumer.Drainer) (report consumer.Report, err error) {
+	var done kafka.Tally
+	for range mostDrains {
+		if len(drainer.Topics) > 0 || drainer.Pattern != "" { // with none, mappings do the loading
+			report, err = drainer.Drain(ctx)
+		}
+		for _, result := range report.Results {
+			done.Add(result)
+		}
+		if err != nil && !cdc.IsStop(err) {
+			break
+		}
+		outcome, failed := p.lookIfDue(ctx, drainer, err != nil || slices.ContainsFunc(report.Results, isTroubled), done.Add)
+		if ctx.Err() != nil && report.Behind > 0 { // the backlog took the run's time, and the look is still due
+			failed = nil
+		}
+		deadline, bounded := ctx.Deadline()
+		if err = errors.Join(err, failed); !outcome.Resumed || failed != nil || bounded && time.Until(deadline) < timeToDrain {
+			break
+		}
+	}
+	report.Results = done.Results()
+	return report, err
+}
+
+// followAndMend looks beside a follower, and starts that afresh when a stopped table can go on.
+func (p *Pipeline) followAndMend(ctx context.Context, drainer consumer.Drainer, onError func(error)) error {
+	var troubled atomic.Bool
+	onBatch := drainer.Loader.OnBatch
+	defer func() { drainer.Loader.OnBatch = onBatch }()
+	drainer.Loader.OnBatch = func(r cdc.Result) {
+		if isTroubled(r) {
+			troubled.Store(true)
+		}
+		if onBatch != nil {
+			onBatch(r)
+		}
+	}
+	for {
+		following, stop := context.WithCancel(ctx)
+		var looking sync.WaitGroup
+		var resumed bool
+		looking.Go(func() {
+			defer stop()
+			resumed = p.lookUntilResumed(ctx, following.Done(), drainer, &troubled, onError)
+		})
+		err := drainer.Follow(following, func(err error) {
+			troubled.Store(true)
+			onError(err)
+		})
+		stop()
+		if looking.Wait(); !resumed && cdc.IsStop(err) { // every topic has stopped
+			outcome, failed := p.look(ctx, drainer, nil)
+			resumed, err = outcome.Resumed, errors.Join(err, failed)
+		}
+		if !resumed {
+			return err
+		}
+	}
+}
+
+func (p *Pipeline) lookUntilResumed(ctx context.Context, done <-chan struct{}, drainer consumer.Drainer, troubled *atomic.Bool, onError func(error)) bool {
+	// Each look costs the warehouse a statement, so they thin out while nothing comes of them.
+	const longestPause = time.Minute
+	var next time.Time
+	for pause := followLook; ; {
+		select {
+		case <-done:
+			return false
+		case <-time.After(pause):
+		}
+		if !troubled.Swap(false) && time.Now().Before(next) {
+			pause = followLook
+			continue
+		}
+		pause = min(pause*3/2, longestPause)
+		outcome, err := p.look(ctx, drainer, func(cdc.Result) { pause = followLook })
+		if outcome.Resumed {
+			return true
+		} else if err != nil && ctx.Err() == nil {
+			onError(err)
+		}
+		// Nothing tells a follower of another process's findings.
+		if next = time.Now().Add(5 * longestPause); outcome.Next.Before(next) {
+			next = outcome.Next
+		}
+	}
+}
+
+// requestSnapshot is a person's word to mend a table. The drains that follow do the rest.
+func (p *Pipeline) requestSnapshot(ctx context.Context, t warehouse.Table) error {
+	drainer, err := p.drainer(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.mender(drainer).Consent(ctx, drainer.Connection, t); err != nil {
+		return err
+	}
+	_, err = p.lookIfDue(ctx, drainer, true, nil)
+	return err
 }

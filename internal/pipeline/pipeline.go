@@ -70,6 +70,9 @@ func (p *Pipeline) Ops() (ops.Pipeline, error) {
 	if p.Kafka != nil {
 		o.Kafka = p.Subscription
 	}
+	if p.Kafka != nil && p.Signals.Topic != "" {
+		o.RequestSnapshot = p.requestSnapshot
+	}
 	if p.Mongo != nil {
 		o.Mongo = p.mongoOptions
 	}

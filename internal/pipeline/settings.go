@@ -4,6 +4,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -37,6 +38,8 @@ type Settings struct {
 	Attended bool
 	// OnBatch, if set, is told of each commit.
 	OnBatch func(cdc.Result)
+	// OnMend, if set, is told of each step in mending a table. The text is empty where the result's new findings say it all.
+	OnMend func(result cdc.Result, text string)
 }
 
 // Registry is where the schemas of framed records are.
@@ -68,6 +71,19 @@ type Signals struct {
 	Topic, NotificationTopic string
 	// Timeout is how long a connector may leave a request unanswered. 0 means the default.
 	Timeout time.Duration
+}
+
+// Check returns what is wrong with them.
+func (s Signals) Check() error {
+	switch {
+	case s.Topic == "" && s.NotificationTopic != "":
+		return errors.New("a notification topic is of use only with a signal topic; set that too")
+	case s.Topic != "" && s.Topic == s.NotificationTopic:
+		return errors.New("the signal topic and the notification topic are the same; give each its own")
+	case s.Timeout < 0:
+		return errors.New("the signal timeout is negative; give a duration such as 15m")
+	}
+	return nil
 }
 
 // Mongo is a deployment, and the collections to drain from it.

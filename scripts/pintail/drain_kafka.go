@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -13,22 +14,24 @@ type drainKafkaCommand struct {
 	target
 	subscriptionFlags
 	registryFlags
+	signalFlags
 	Follow  bool   `help:"Keep running until interrupted."`
 	BatchMB uint16 `name:"batch-mb" placeholder:"N" help:"Megabytes of records in a batch. The default is 48."`
 }
 
 func (drainKafkaCommand) Help() string {
 	return "Loads each topic from the group's offsets up to its present end, and exits. " +
-		"A topic that must stop keeps its offsets, and the others go on.\n\n" +
+		"A topic that must stop keeps its offsets, and the others go on. " +
+		"With --signal-topic, each run also takes the mending of suspect tables a step further.\n\n" +
 		"Example:\n\n\tpintail drain kafka --db local.duckdb --brokers localhost:9092 --topic 'shop.public.*'"
 }
 
 func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
-	if err := d.check(ctx); err != nil {
+	if err := errors.Join(d.check(ctx), d.signals().Check()); err != nil {
 		return err
 	}
 	return d.use(ctx, func(o opened) error {
-		o.Registry, o.Kafka = d.registry(), d.kafka()
+		o.Registry, o.Kafka, o.Signals = d.registry(), d.kafka(), d.signals()
 		var surveyed sync.Once
 		o.Kafka.OnSurvey = func(cluster []string) { surveyed.Do(func() { warnOfUnused(ctx, c, o, cluster) }) }
 		o.Kafka.BatchBytes = int(d.BatchMB) << 20
@@ -38,7 +41,7 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 		if d.Follow {
 			return d.follow(ctx, c, o)
 		}
-		o.OnBatch = progressPrinter(c)
+		o.OnBatch, o.OnMend = progressPrinter(c), c.noteMending
 		report, err := o.DrainKafka(ctx)
 		if report.Behind > 0 && err == nil {
 			err = fmt.Errorf("%d offsets are left in partitions that another member of the group holds; stop it, or pass another --group", report.Behind)
@@ -50,7 +53,7 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 // follow notes each batch as it lands, and prints the summary when interrupted.
 func (d drainKafkaCommand) follow(ctx context.Context, c *console, o opened) error {
 	f := &follower{console: c, stops: map[string]bool{}}
-	o.OnBatch = f.batch
+	o.OnBatch, o.OnMend = f.batch, f.mending
 	err := o.FollowKafka(ctx, f.failure)
 	f.tell()
 	return printLoaded(c, f.done, d.JSON, err)

@@ -44,3 +44,9 @@ func warnOfUnused(ctx context.Context, c *console, o opened, seen []string) {
 		c.note("warning: %s.", config.UnusedAdvice(entry))
 	}
 }
+
+func (c *console) noteMending(r cdc.Result, text string) {
+	if text != "" {
+		c.note("%s", printable(fmt.Sprintf("%s: %s.", r.Table, text)))
+	}
+}

@@ -25,16 +25,25 @@ type follower struct {
 func (f *follower) batch(r cdc.Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.untold.add(r)
-	r.Raised = nil
-	f.done.add(r)
-	if r.Stamp == (cdc.Stamp{}) { // heartbeats alone
-		return
+	if f.add(r); r.Stamp != (cdc.Stamp{}) { // which heartbeats alone do not have
+		f.console.note("%s: %d upserted, %d deleted, %d dead letters", r.Table, r.Upserted, r.Deleted, r.DeadLetters)
 	}
-	f.console.note("%s: %d upserted, %d deleted, %d dead letters", r.Table, r.Upserted, r.Deleted, r.DeadLetters)
-	if f.timer == nil {
+}
+
+func (f *follower) mending(r cdc.Result, text string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.add(r)
+	f.console.noteMending(r, text)
+}
+
+func (f *follower) add(r cdc.Result) {
+	f.untold.add(r)
+	if f.timer == nil && len(r.Raised) > 0 {
 		f.timer = time.AfterFunc(gatherFindings, f.tell)
 	}
+	r.Raised = nil
+	f.done.add(r)
 }
 
 // tell prints the findings that have arisen since it last did.

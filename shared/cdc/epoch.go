@@ -45,12 +45,13 @@ func (s *State) StartEpoch(server string, from time.Time) error {
 		server = ""
 	}
 	s.Epochs = append(s.Epochs, Epoch{Server: server, From: from.UTC()})
-	s.Clear(func(f Finding) bool { return f.Kind == LogReset })
+	s.Mending.Request.spoil(Interrupted)
 	if s.Source != Collection && s.Key != nil { // a collection's drainer starts epochs itself, and says why
 		start := Bound(len(s.Epochs), Position{})
 		s.Raise(Finding{Kind: NewEpoch, Position: start, Time: from, Basis: Basis{Old: Cutoff{Otherwise: start}},
 			Text: "the table has a new epoch, and changes from around the reset may be lost or undone"})
 	}
+	s.Clear(func(f Finding) bool { return f.Kind == LogReset })
 	return nil
 }
 

@@ -112,11 +112,13 @@ func (s State) Finding(kind FindingKind, column string) *Finding {
 	return nil
 }
 
-// Report returns the state's findings for people.
+// Report returns the state's findings for people. Where Pintail takes the snapshots, it does not advise one.
 func (s State) Report() []Finding {
-	report := slices.Clone(s.Findings)
+	report, mended := slices.Clone(s.Findings), s.Finding(Snapshotting, "") != nil || s.Finding(MendHeld, "") != nil
 	for i := range report {
-		report[i].Basis = Basis{}
+		if report[i].Basis = (Basis{}); mended && report[i].WantsSnapshot() {
+			report[i].Remedy = ""
+		}
 	}
 	return report
 }

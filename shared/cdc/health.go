@@ -35,11 +35,14 @@ func (s State) Health() Health {
 func (s State) Reason() string {
 	var reasons []string
 	for _, health := range []Health{Stopped, Suspect} {
-		for _, f := range s.Findings {
+		for _, f := range s.Report() {
 			if f.Kind.Health() == health {
 				reasons = append(reasons, f.String())
 			}
 		}
+	}
+	if f := s.Finding(Snapshotting, ""); f != nil && reasons != nil {
+		reasons = append(reasons, f.Text)
 	}
 	return strings.Join(reasons, ". ")
 }

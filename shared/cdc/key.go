@@ -66,6 +66,10 @@ func (p *Plan) checkKeys(batch *Batch, places []place, columns *schema) error {
 		case at.token == "", columns.isKey(c.Key):
 		case momentOf(c, at.token) >= p.State.KeySince:
 			changed = append(changed, i)
+		case at.ahead && p.State.Mending.OwnKey && batch.Redriven == nil:
+			p.State.noteOvertaken(c, at.token)
+			at.token = ""
+			p.stale++
 		case at.ahead || batch.Redriven != nil:
 			at.token, p.DeadLetters = "", append(p.DeadLetters, reject(c, fmt.Errorf(
 				"the record is keyed on %q, from before the table was keyed on %q; take a new snapshot, then discard it", namesOf(c.Key), p.State.Key), batch.Options.Masks, p.State.Source))
@@ -78,6 +82,16 @@ func (p *Plan) checkKeys(batch *Batch, places []place, columns *schema) error {
 		return nil
 	}
 	return &StopError{Err: p.State.keyChange(batch, places, changed)}
+}
+
+// noteOvertaken asks for a snapshot in place of a change that a lagging partition has brought under the old key.
+// Nobody chose the moment of that rekey, so nobody would be there to deal with a dead letter.
+func (s *State) noteOvertaken(c *Change, token Token) {
+	if open := s.Finding(KeyOvertaken, ""); open == nil || token.Rank() >= open.Position {
+		f := Finding{Kind: KeyOvertaken, Text: "changes under the old key came after the table had taken the new one, and could not be applied"}
+		f.placeAt(c, token)
+		s.Raise(f)
+	}
 }
 
 // keyChange describes the stop for the changes of a batch that have a new key.
@@ -150,6 +164,7 @@ func (s *State) Rekey(table TableName, progress Progress, stored Cutoff) (rename
 		return true, nil
 	}
 	s.Key, s.KeySince = change.Fields(), change.Since
+	s.Mending.Request.spoil(Interrupted)
 	columns := newSchema(s, TableOptions{})
 	for _, column := range change.Columns {
 		if s.Column(column.Field) < 0 {

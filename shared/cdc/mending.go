@@ -43,6 +43,7 @@ type Outcome string
 const (
 	Copied      Outcome = "copied"
 	Unanswered  Outcome = "unanswered"
+	BrokenOff   Outcome = "broken_off"
 	Refused     Outcome = "refused"
 	Overlapped  Outcome = "overlapped"
 	Misrouted   Outcome = "misrouted"
@@ -53,7 +54,8 @@ const (
 
 var outcomeTexts = map[Outcome]string{
 	Copied:      "was loaded, and did not settle the doubt",
-	Unanswered:  "got no answer; `pintail doctor --connect` checks the connector's `signal.enabled.channels` and `signal.kafka.topic`",
+	Unanswered:  "got no answer; `pintail doctor --connect` checks the connector's signal and notification channels. An empty source table answers only by a notification",
+	BrokenOff:   "began and never ended, as when the connector restarts",
 	Refused:     "was refused or failed; the connector's log says why",
 	Overlapped:  "joined a snapshot that was already running, which may have had a filter",
 	Misrouted:   "sent its rows to another topic, or a transform dropped some; check `publish.via.partition.root` and `transforms`",

@@ -196,6 +196,7 @@ func (c *Change) precedes(prefix, snapshot Token) bool {
 func (o *orderer) restart(id int32, partition *track) {
 	partition.Offset, partition.start = nowhere.Offset, nowhere.Offset
 	delete(o.state.Marks, id)
+	o.state.Mending.Request.spoil(Interrupted)
 	for _, epoch := range o.state.Epochs {
 		if _, settled := epoch.Starts[id]; settled {
 			epoch.Starts[id] = 0

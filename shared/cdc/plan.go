@@ -64,6 +64,7 @@ func NewPlan(batch *Batch, state State, progress Progress) (*Plan, error) {
 	p.noteCoverage(batch, places, order)
 	p.buildRows(batch, places, columns)
 	p.noteDeadLetters(batch)
+	p.State.Mending.Request.observe(batch, places, p.DeadLetters)
 	p.NeedsStored = p.NeedsStored || order.replayed
 	if p.State.Floor != state.Floor || !slices.EqualFunc(p.State.ColumnsOf(state.Key), state.ColumnsOf(state.Key), func(a, b Column) bool { return a.Type == b.Type }) {
 		p.State.forgetWitnesses()
@@ -102,6 +103,9 @@ func (p *Plan) adopt(batch *Batch, used bool) error {
 	}
 	if batch.Gap != "" {
 		state.Raise(Finding{Kind: RecordsLost, Time: time.Now(), Text: batch.Gap})
+	}
+	if len(batch.Found) > 0 || batch.Gap != "" {
+		state.Mending.Request.spoil(Interrupted)
 	}
 	if options.History {
 		state.History = HistoryOn

@@ -75,6 +75,14 @@ func (p Progress) LastChange() time.Time {
 	return time.Time{}
 }
 
+// LastRead returns when the connector read the latest snapshot row that the table has, or zero.
+func (p Progress) LastRead() time.Time {
+	if latest := max(p.latest(readPoint), p.latest(incrementalPoint)-incrementalPause.Microseconds()); latest > 0 {
+		return time.UnixMicro(latest).UTC()
+	}
+	return time.Time{}
+}
+
 func (p Point) raise(other Point) Point {
 	return Point{Offset: max(p.Offset, other.Offset), Time: max(p.Time, other.Time), Commit: max(p.Commit, other.Commit)}
 }

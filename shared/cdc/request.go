@@ -144,13 +144,19 @@ func (s State) Untouched() Cutoff {
 }
 
 // Finish ends a request whose snapshot has wholly loaded, and clears the doubts that it answers. The caller removes
-// the rows below the new floor; newest is the highest token among the Untouched rows, or empty if there are none.
-// The findings that wait for old rows are left for the table's review.
-func (s *State) Finish(newest Token, now time.Time) {
+// the Untouched rows, of which newest has each partition's highest token. The findings that wait for old rows are left for a review.
+func (s *State) Finish(newest map[int32]Token, now time.Time) {
 	r, old := s.Mending.Request, s.Untouched()
-	// The floor goes no higher than it must, so that it could turn away no row that is still on its way.
-	if newest != "" {
-		s.Floor = max(s.Floor, min(above(newest.Rank()), old.Otherwise))
+	// No replay may bring those rows back. The bound is no higher than that takes, so it turns away no row that is still on its way.
+	for partition, token := range newest {
+		if bound := above(token.Rank()); s.Log == Offsets {
+			put(&s.Horizons, partition, max(s.Horizons[partition], bound))
+		} else {
+			s.Floor = max(s.Floor, min(bound, old.Otherwise))
+		}
+	}
+	if s.Log != Offsets && s.Snapshot.Rank != "" && s.Snapshot.Rank < old.Otherwise { // one that broke off has been replaced
+		s.Snapshot.Done = true
 	}
 	s.forgetWitnesses()
 	answered := func(f Finding) bool {
@@ -158,14 +164,24 @@ func (s *State) Finish(newest Token, now time.Time) {
 		earlier := s.Log != Offsets && f.Position != "" && f.Position <= old.Otherwise
 		return rules[f.Kind].proof == wholeSnapshot && (asked || earlier)
 	}
+	if slices.ContainsFunc(s.Findings, answered) {
+		s.doubtUnsent(old, now)
+	}
+	s.Clear(answered)
+	s.EndRequest(Copied, now)
+}
+
+// doubtUnsent raises what a review then clears, unless a snapshot has left out a row for the sake of a change that lacked its TOASTed value.
+func (s *State) doubtUnsent(old Cutoff, now time.Time) {
+	if old.Otherwise == top {
+		old.Otherwise = ""
+	}
 	for _, column := range s.Columns {
-		if column.Partial && s.Finding(ValueLost, column.Field) == nil && slices.ContainsFunc(s.Findings, answered) {
+		if column.Partial && s.Finding(ValueLost, column.Field) == nil {
 			s.Raise(Finding{Kind: ValueLost, Column: column.Field, Time: now, Basis: Basis{Old: old}, Text: fmt.Sprintf(
 				"a row changed while its snapshot was read, and that change did not carry the column %q", column.Field)})
 		}
 	}
-	s.Clear(answered)
-	s.EndRequest(Copied, now)
 }
 
 // above returns the lowest rank that is above every token of another. A rank's last byte is never more than a few.

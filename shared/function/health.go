@@ -28,6 +28,16 @@ type healthWatch struct {
 // committed logs a batch.
 func (r *resources) committed(result cdc.Result) {
 	r.log.Batch(result)
+	r.noteHealth(result)
+}
+
+// mended logs a step in mending a table.
+func (r *resources) mended(result cdc.Result, text string) {
+	r.log.Mending(result, text)
+	r.noteHealth(result)
+}
+
+func (r *resources) noteHealth(result cdc.Result) {
 	r.health.mu.Lock()
 	defer r.health.mu.Unlock()
 	r.health.changed = r.health.changed || result.Health != "" && result.Health != r.health.known[result.Source]

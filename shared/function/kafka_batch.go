@@ -3,6 +3,7 @@ package function
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"pintail/shared/cdc"
 	"pintail/shared/kafka/event"
@@ -26,6 +27,9 @@ func (k *kafkaBatch) handle(ctx context.Context, payload []byte) (Response, erro
 		return Response{}, &cdc.StopError{Err: err}
 	}
 	results, err := k.pipeline.LoadMapped(ctx, records)
+	if cdc.IsStop(err) || slices.ContainsFunc(results, func(r cdc.Result) bool { return r.Health == cdc.Suspect }) {
+		err = errors.Join(err, k.pipeline.Wake(ctx)) // the drainer does the mending
+	}
 	return Response{Tables: results}, err
 }
 

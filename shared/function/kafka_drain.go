@@ -25,10 +25,11 @@ func KafkaDrain(env Environment) (*Function, error) {
 			Connection: k.connection, Group: env.Getenv("PINTAIL_KAFKA_GROUP"), Topics: list(env.Getenv("PINTAIL_KAFKA_TOPICS")),
 			BatchBytes: r.memory.BatchBytes(), OnSurvey: func(cluster []string) { r.health.sources = cluster },
 		}
-		if len(k.brokers) == 0 || len(r.pipeline.Kafka.Topics) == 0 {
+		if len(k.brokers) == 0 || len(r.pipeline.Kafka.Topics) == 0 && r.signals.Topic == "" {
 			return nil, errors.New("PINTAIL_KAFKA_BROKERS or PINTAIL_KAFKA_TOPICS is empty; set the stack's KafkaBrokers and ScheduledTopicsLowestCost")
 		}
-		return k, nil
+		r.pipeline.OnMend = r.mended
+		return k, r.signals.Check()
 	})
 }
 

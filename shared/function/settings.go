@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 
 	"pintail/internal/pipeline"
 	"pintail/shared/warehouse"
@@ -43,6 +44,11 @@ func readSettings(getenv func(string) string) (settings, error) {
 		workDir:         filepath.Join(os.TempDir(), "pintail"),
 	}
 	megabytes, err := strconv.ParseInt(cmp.Or(getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), "2048"), 10, 64)
+	if timeout := getenv("PINTAIL_SIGNAL_TIMEOUT"); timeout != "" && err == nil {
+		if s.signals.Timeout, err = time.ParseDuration(timeout); err != nil {
+			return s, fmt.Errorf("PINTAIL_SIGNAL_TIMEOUT must be a duration such as 15m: %w", err)
+		}
+	}
 	switch s.memory = pipeline.Memory(megabytes); {
 	case err != nil:
 		return s, fmt.Errorf("AWS_LAMBDA_FUNCTION_MEMORY_SIZE must be a number of megabytes: %w", err)

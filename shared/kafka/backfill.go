@@ -21,9 +21,9 @@ func BackfillSteps(origin cdc.Origin) string { return SnapshotSteps(cdc.AnySnaps
 // SnapshotSteps returns the setup and the signal with which Debezium reads tables again: one of each for every
 // connector and schema among the origins. What an origin does not say is left as a placeholder in capitals.
 func SnapshotSteps(remedy cdc.Remedy, origins ...cdc.Origin) string {
-	kind := incremental
+	kind := cdc.Incremental
 	if remedy == cdc.WholeSnapshot {
-		kind = blocking
+		kind = cdc.Blocking
 	}
 	var order []cdc.Origin
 	tables := map[cdc.Origin][]string{}
@@ -41,30 +41,23 @@ func SnapshotSteps(remedy cdc.Remedy, origins ...cdc.Origin) string {
 	return steps.String()
 }
 
-// snapshotKind is the type in Debezium's signal.
-type snapshotKind string
-
-const (
-	incremental snapshotKind = "incremental"
-	// blocking pauses the connector's stream, and is the only kind whose end shows in the table's own topic.
-	blocking snapshotKind = "blocking"
-)
-
-func (k snapshotKind) heading() string {
-	if k == blocking {
+func heading(kind cdc.SnapshotKind) string {
+	if kind == cdc.Blocking {
 		return "To have Debezium take a blocking snapshot, which pauses its stream meanwhile:"
 	}
 	return "To have Debezium take an incremental snapshot:"
 }
 
-func connectorSteps(origin cdc.Origin, tables []string, kind snapshotKind) string {
+func connectorSteps(origin cdc.Origin, tables []string, kind cdc.SnapshotKind) string {
 	database, schema := cmp.Or(origin.Database, "DATABASE"), cmp.Or(origin.Schema, "SCHEMA")
 	connector := "the connector"
 	if origin.Server != "" {
 		connector = fmt.Sprintf("the connector whose topic.prefix is %q", origin.Server)
 	}
 	// Debezium's name for a table starts with prefix. SQL's starts with its last part.
-	prefix, quote, newID, extra := []string{schema}, `"`, "'CHOOSE-A-NEW-ID'", ""
+	prefix := collectionOf(cdc.Origin{Connector: origin.Connector, Database: database, Schema: schema})
+	prefix = prefix[:len(prefix)-1]
+	quote, newID, extra := `"`, "'CHOOSE-A-NEW-ID'", ""
 	switch origin.Connector {
 	case "mongodb":
 		return mongoSteps(connector, database, tables, kind)
@@ -72,12 +65,12 @@ func connectorSteps(origin cdc.Origin, tables []string, kind snapshotKind) strin
 		newID = "md5(random()::text)"
 		extra = "Add it to the connector's publication, unless that is FOR ALL TABLES."
 	case "mysql", "mariadb":
-		prefix, quote, newID = []string{database}, "`", "UUID()"
+		quote, newID = "`", "UUID()"
 	case "sqlserver":
-		prefix, newID = []string{database, schema}, "NEWID()"
+		newID = "NEWID()"
 		extra = "Enable CDC on it with sys.sp_cdc_enable_table."
 	case "oracle":
-		prefix, newID = []string{database, schema}, "RAWTOHEX(SYS_GUID())"
+		newID = "RAWTOHEX(SYS_GUID())"
 		extra = "Turn on supplemental logging of all its columns."
 	}
 	signals := signalTable
@@ -86,12 +79,16 @@ func connectorSteps(origin cdc.Origin, tables []string, kind snapshotKind) strin
 	}
 	inSQL := quoteName(prefix[len(prefix)-1], quote) + "." + signals
 	inConfig := strings.Join(prefix, ".") + "." + signals
-	data := signalData(prefix, tables, kind)
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = signalName(append(slices.Clone(prefix), table))
+	}
+	data := signalData(names, kind)
 	if quote == "`" {
 		data = strings.ReplaceAll(data, `\`, `\\`)
 	}
 	return printable(
-		kind.heading(),
+		heading(kind),
 		strings.TrimSpace("1. Once, create a signal table that the connector's user may write. "+extra),
 		fmt.Sprintf("     CREATE TABLE %s (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32) NOT NULL, data VARCHAR(%d));", inSQL, max(2048, len(data))),
 		fmt.Sprintf("2. Once, set this on %s, and add that table to table.include.list if there is one:", connector),
@@ -101,13 +98,13 @@ func connectorSteps(origin cdc.Origin, tables []string, kind snapshotKind) strin
 	)
 }
 
-func mongoSteps(connector, database string, collections []string, kind snapshotKind) string {
+func mongoSteps(connector, database string, collections []string, kind cdc.SnapshotKind) string {
 	names := make([]string, len(collections))
 	for i, collection := range collections {
 		names[i] = string(jsonString(regexp.QuoteMeta(database) + "." + regexp.QuoteMeta(collection)))
 	}
 	return printable(
-		kind.heading(),
+		heading(kind),
 		fmt.Sprintf("1. Once, set this on %s, whose user must be able to write that collection:", connector),
 		fmt.Sprintf(`     "signal.data.collection": %s`, jsonString(database+"."+signalTable)),
 		"2. Send the signal:",
@@ -116,20 +113,18 @@ func mongoSteps(connector, database string, collections []string, kind snapshotK
 	)
 }
 
-// signalData names each table as Debezium matches it: by a regular expression, or in double quotes
-// where a part holds a dot.
-func signalData(prefix, tables []string, kind snapshotKind) string {
-	names := make([]string, len(tables))
-	for n, table := range tables {
-		parts := append(slices.Clone(prefix), table)
-		dotted := slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(part, ".") })
-		for i, part := range parts {
-			if parts[i] = regexp.QuoteMeta(part); dotted {
-				parts[i] = `"` + part + `"`
-			}
+// signalName names a table as Debezium matches it: by a regular expression, or in double quotes where a part holds a dot.
+func signalName(parts []string) string {
+	dotted, named := slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(part, ".") }), make([]string, len(parts))
+	for i, part := range parts {
+		if named[i] = regexp.QuoteMeta(part); dotted {
+			named[i] = `"` + part + `"`
 		}
-		names[n] = string(jsonString(strings.Join(parts, ".")))
 	}
+	return string(jsonString(strings.Join(named, ".")))
+}
+
+func signalData(names []string, kind cdc.SnapshotKind) string {
 	return fmt.Sprintf(`{"data-collections": [%s], "type": %q}`, strings.Join(names, ", "), kind)
 }
 

@@ -35,6 +35,8 @@ type Pipeline struct {
 	Kafka func(context.Context) (consumer.Subscription, error)
 	// Mongo's options need only URI. With no Collections they too are those of the warehouse.
 	Mongo func(context.Context) (mongo.Options, error)
+	// RequestSnapshot has a topic's table mended, through a signal topic.
+	RequestSnapshot func(context.Context, warehouse.Table) error
 
 	// Progress, if set, is told of each step as it begins.
 	Progress func(step string)

@@ -15,6 +15,8 @@ const (
 	Recopy ResyncKind = "snapshot"
 	// Sweep removes the rows that Debezium's latest snapshot did not bring.
 	Sweep ResyncKind = "sweep"
+	// Signal asks Debezium for a snapshot, which the drains then follow and sweep.
+	Signal ResyncKind = "signal"
 )
 
 // Resync is what a resync would do, for a person to agree to.
@@ -55,6 +57,10 @@ func (p Pipeline) PlanResync(ctx context.Context, name string) (Resync, error) {
 		}
 		return plan, err
 	}
+	if p.RequestSnapshot != nil {
+		plan.Kind = Signal
+		return plan, nil
+	}
 	plan.Kind, plan.Snapshot = Sweep, t.State.Snapshot
 	plan.Swept, err = p.Warehouse.Sweepable(ctx, t)
 	return plan, err
@@ -68,6 +74,9 @@ func (p Pipeline) Resync(ctx context.Context, plan Resync) error {
 	t, err := FindTable(ctx, p.Warehouse, plan.Table.String())
 	if err != nil {
 		return err
+	}
+	if plan.Kind == Signal && p.RequestSnapshot != nil {
+		return p.RequestSnapshot(ctx, t)
 	}
 	t.State.Snapshot = plan.Snapshot
 	return p.Warehouse.Sweep(ctx, t)

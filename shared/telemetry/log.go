@@ -77,6 +77,18 @@ func (l *Log) Batch(r cdc.Result) {
 		directives = append(directives, by([]string{stackKey, heartbeatKey}, count("Heartbeats", r.Skipped)))
 	}
 	l.write(level, "batch", append(attrs, embed(now, directives...)...)...)
+	l.findings(r)
+}
+
+// Mending writes a step in mending a table.
+func (l *Log) Mending(r cdc.Result, step string) {
+	if step != "" {
+		l.write(slog.LevelInfo, "mending", slog.String("source", r.Source), slog.String("table", r.Table.String()), slog.String("state", string(r.Health)), slog.String("step", step))
+	}
+	l.findings(r)
+}
+
+func (l *Log) findings(r cdc.Result) {
 	for _, f := range r.Raised {
 		l.write(slog.LevelWarn, "finding", slog.String("source", r.Source), slog.String("table", r.Table.String()),
 			slog.String("kind", string(f.Kind)), slog.String("state", string(f.Kind.Health())), slog.String("reason", f.String()))

@@ -11,6 +11,15 @@ import (
 
 // Rekey has a table that has stopped for a changed key go on under the new one. No row is removed.
 func (w *Warehouse) Rekey(ctx context.Context, name cdc.TableName) (Table, error) {
+	return w.rekey(ctx, name, false)
+}
+
+// RekeyUnattended is Rekey for a table that mends itself. A change that comes later under the old key asks for a snapshot, and is no dead letter.
+func (w *Warehouse) RekeyUnattended(ctx context.Context, name cdc.TableName) (Table, error) {
+	return w.rekey(ctx, name, true)
+}
+
+func (w *Warehouse) rekey(ctx context.Context, name cdc.TableName, unattended bool) (Table, error) {
 	var renamed bool
 	return w.amend(ctx, name, func(s *session, t *Table) (err error) {
 		var stored cdc.Cutoff
@@ -22,6 +31,7 @@ func (w *Warehouse) Rekey(ctx context.Context, name cdc.TableName) (Table, error
 		if renamed, err = t.State.Rekey(name, t.Progress, stored); err == nil && !renamed && t.State.History != "" {
 			t.State.Rekeyed, err = s.ceiling(ctx, historyOf(name))
 		}
+		t.State.Mending.OwnKey = unattended
 		return err
 	}, func(s *session, t transition) error {
 		if err := s.evolve(ctx, t); err != nil || renamed {

@@ -1,0 +1,165 @@
+package mend
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
+)
+
+// connector is one look at the tables that one Debezium connector feeds.
+type connector struct {
+	*look
+	server string
+	tables []warehouse.Table
+	// answered has the requests that the connector is done with, and that only wait to be loaded.
+	answered []string
+}
+
+func (c *connector) tend(ctx context.Context) error {
+	resumed, err := c.resume(ctx)
+	if err != nil || resumed { // what waited behind the stop comes first, and may be a snapshot
+		return err
+	}
+	for i := range c.tables {
+		if c.tables[i].State.Mending.Request != nil {
+			if err := c.follow(ctx, &c.tables[i]); err != nil {
+				return err
+			}
+		}
+	}
+	var wanting []warehouse.Table
+	for i := range c.tables {
+		if ready, err := c.isReady(ctx, &c.tables[i]); err != nil {
+			return err
+		} else if ready && len(wanting) < warehouse.TablesPerRun {
+			wanting = append(wanting, c.tables[i])
+		}
+	}
+	if wanting == nil || slices.ContainsFunc(c.tables, c.occupies) {
+		return nil
+	}
+	c.lookBy(0)
+	if busy, err := c.isSnapshotting(ctx); err != nil || busy {
+		return err
+	}
+	return c.ask(ctx, wanting)
+}
+
+// occupies reports whether a table has a request that this connector may still be working on.
+func (c *connector) occupies(t warehouse.Table) bool {
+	r := t.State.Mending.Request
+	return r != nil && originOf(t).Server == c.server && !slices.Contains(c.answered, r.ID) && !t.State.IsAbandoned() && c.cluster.Has(t.Source)
+}
+
+// isReady reports whether a snapshot of a table is to be asked for. If one is held back, it gives the table the reason.
+func (c *connector) isReady(ctx context.Context, t *warehouse.Table) (bool, error) {
+	state := t.State
+	if !state.WantsSnapshot() || state.Mending.Request != nil || state.Health() == cdc.Stopped || state.Finding(cdc.SourceGone, "") != nil || !t.Created() {
+		return false, nil
+	}
+	if slices.ContainsFunc(state.Findings, func(f cdc.Finding) bool { return f.Kind.AwaitsOldRows() && f.Basis.Witness == "" }) {
+		reviewed, err := c.Warehouse.Review(ctx, t.Name) // which a kill has cut short
+		if c.update(t, reviewed, err, ""); err != nil || !t.State.WantsSnapshot() {
+			return false, err
+		}
+	}
+	reason := unfit(*t)
+	if reason == "" {
+		reason = t.State.Hold(c.asksFirst(*t), time.Now())
+	}
+	if reason != "" {
+		return false, c.hold(ctx, t, reason)
+	}
+	// A lagging partition may yet explain a finding, as when it has the truncate that preceded another's create.
+	latest := slices.MaxFunc(t.State.Causes(), func(a, b cdc.Cause) int { return a.Time.Compare(b.Time) })
+	loaded, _, err := c.hasLoaded(ctx, *t, latest.Time)
+	if !loaded {
+		c.lookBy(0)
+	}
+	return loaded, err
+}
+
+// hold says on a table why it is not being mended. An empty reason takes that back.
+func (c *connector) hold(ctx context.Context, t *warehouse.Table, reason string) error {
+	if held := t.State.Finding(cdc.MendHeld, ""); held == nil && reason == "" || held != nil && held.Text == reason {
+		return nil
+	}
+	amended, err := c.Warehouse.Amend(ctx, t.Name, func(s *cdc.State) {
+		if s.Health() != cdc.OK {
+			s.SayHeld(reason, time.Now())
+		}
+	})
+	c.update(t, amended, err, "")
+	return err
+}
+
+// isSnapshotting reports whether the connector seems to be in the middle of a snapshot that Pintail did not ask for.
+func (c *connector) isSnapshotting(ctx context.Context) (bool, error) {
+	for _, t := range c.tables {
+		if snapshot := t.State.Snapshot; snapshot.Rank != "" && !snapshot.Done {
+			if stalled, _, err := c.hasLoaded(ctx, t, t.Progress.LastRead().Add(c.timeout)); err != nil || !stalled && t.State.Health() != cdc.Stopped {
+				return true, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// ask stores a request with its tables, and then sends its signal. A signal has one kind, so tables that need the other wait.
+func (c *connector) ask(ctx context.Context, wanting []warehouse.Table) (err error) {
+	now, notified := time.Now().UTC(), c.NotificationTopic != ""
+	r := cdc.Request{ID: "pintail-" + rand.Text(), Time: now, Kind: wanting[0].State.NextKind(notified, now)}
+	if r.Signals, err = c.cluster.Ends(ctx, c.SignalTopic); err != nil {
+		return err
+	}
+	if r.Notifications, err = c.cluster.Ends(ctx, c.NotificationTopic); err != nil {
+		return err
+	}
+	starts := map[cdc.TableName]cdc.Ends{}
+	for _, t := range wanting {
+		if t.State.NextKind(notified, now) == r.Kind {
+			if starts[t.Name], err = c.cluster.Ends(ctx, t.Source); err != nil {
+				return err
+			}
+		}
+	}
+	all, err := c.Warehouse.AmendAll(ctx, func(all []warehouse.Table) {
+		if slices.ContainsFunc(all, c.occupies) { // by another mender, or by this call if its reply was lost
+			return
+		}
+		for i := range all {
+			if r.Starts = starts[all[i].Name]; r.Starts != nil && all[i].State.WantsSnapshot() && all[i].State.Mending.Request == nil {
+				all[i].State.Ask(r)
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, asked := range withRequest(all, r.ID) {
+		c.update(&c.tables[slices.IndexFunc(c.tables, func(t warehouse.Table) bool { return t.Name == asked.Name })], asked, nil, "")
+	}
+	return c.send(ctx, r)
+}
+
+func withRequest(tables []warehouse.Table, id string) []warehouse.Table {
+	return slices.DeleteFunc(slices.Clone(tables), func(t warehouse.Table) bool {
+		return t.State.Mending.Request == nil || t.State.Mending.Request.ID != id
+	})
+}
+
+// update takes what an operation made of a table, unless it failed, and tells of it.
+func (c *connector) update(t *warehouse.Table, now warehouse.Table, err error, format string, args ...any) {
+	if err != nil {
+		return
+	}
+	result := cdc.Result{Source: now.Source, Table: now.Name, Stamp: now.Stamp}
+	result.Describe(now.State, t.State.Findings)
+	*t = now
+	c.OnStep(result, fmt.Sprintf(format, args...))
+}

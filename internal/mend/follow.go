@@ -1,0 +1,146 @@
+package mend
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/kafka"
+	"pintail/shared/warehouse"
+)
+
+const (
+	// straggle is how long after a snapshot's end its rows may still be reaching other partitions.
+	straggle = 5 * time.Second
+	// forsaken is how long a request waits for a connector that shows no sign of life.
+	forsaken = 24 * time.Hour
+	// heartbeatPrefix is Debezium's default topic.heartbeat.prefix, with its dot.
+	heartbeatPrefix = "__debezium-heartbeat."
+)
+
+// follow ends a table's request if its snapshot has loaded or failed, and otherwise says whether it is overdue.
+func (c *connector) follow(ctx context.Context, t *warehouse.Table) error {
+	r := *t.State.Mending.Request
+	a, err := c.listen(ctx, r)
+	if err != nil {
+		return err
+	}
+	if a.over {
+		c.answered = append(c.answered, r.ID)
+	}
+	scan, scanned := a.scans[kafka.Collection(originOf(*t))]
+	switch {
+	case t.State.Health() == cdc.Stopped && stopOf(*t) == "":
+		return c.fail(ctx, t, cdc.Interrupted)
+	case scanned && scan.whole && scan.Succeeded:
+		return c.finish(ctx, t, scan.at, scan.Rows)
+	case r.Kind == cdc.Blocking && r.MarkedWhole() && (!a.started || a.over && !scanned):
+		return c.finish(ctx, t, r.Last, 0)
+	case a.over && scanned && scan.Succeeded:
+		return c.fail(ctx, t, cdc.Overlapped)
+	case a.over:
+		return c.fail(ctx, t, cdc.Refused)
+	}
+	return c.await(ctx, t, a)
+}
+
+// finish sweeps a table once it holds every record from before its snapshot ended, in every partition.
+func (c *connector) finish(ctx context.Context, t *warehouse.Table, ended time.Time, scanned int64) error {
+	id := t.State.Mending.Request.ID
+	loaded, ends, err := c.hasLoaded(ctx, *t, ended.Add(min(straggle, c.timeout/2)))
+	if err != nil || !loaded {
+		c.lookBy(0)
+		return err
+	}
+	// Each row that was scanned is sent, or left out for a change that was. So fewer records than rows means that some went elsewhere.
+	for partition, end := range ends {
+		scanned -= max(end-t.State.Mending.Request.Starts[partition], 0)
+	}
+	if scanned > 0 {
+		return c.fail(ctx, t, cdc.Misrouted)
+	}
+	spoiled := t.State.Mending.Request.Spoiled
+	finished, swept, err := c.Warehouse.Finish(ctx, t.Name, id)
+	if spoiled != "" {
+		c.update(t, finished, err, "its snapshot %s", spoiled)
+	} else {
+		c.update(t, finished, err, "its snapshot has loaded, and %d rows that the source no longer has were removed; it is %s", swept, finished.State.Health())
+	}
+	return err
+}
+
+// hasLoaded reports whether a table holds all that its topic had at a time, which must have passed. It returns where the topic then ended.
+func (c *connector) hasLoaded(ctx context.Context, t warehouse.Table, at time.Time) (bool, cdc.Ends, error) {
+	if time.Now().Before(at) {
+		return false, nil, nil
+	}
+	ends, err := c.cluster.EndsAt(ctx, t.Source, at)
+	if err != nil {
+		return false, nil, err
+	}
+	held := cdc.Ends{}
+	for partition, offset := range t.Offsets() {
+		held[partition] = offset + 1
+	}
+	unread, err := c.cluster.AnyBetween(ctx, t.Source, held, ends)
+	return !unread && err == nil, ends, err
+}
+
+// await deals with a request that has not ended. A connector that is down will read the signal when it is back, and a second
+// would have it copy the table twice. So the request is given up only once the connector has been seen to go on without it.
+func (c *connector) await(ctx context.Context, t *warehouse.Table, a *answer) error {
+	r := t.State.Mending.Request
+	heard := latestOf(r.Time, a.sent, a.latest)
+	for _, other := range c.tables { // whose turn may come first
+		heard = latestOf(heard, other.Progress.LastRead())
+	}
+	overdue := heard.Add(c.timeout)
+	silent, _, err := c.hasLoaded(ctx, *t, overdue)
+	if err != nil {
+		return err
+	}
+	outcome := cdc.Unanswered
+	if a.started {
+		outcome = cdc.BrokenOff
+	}
+	if time.Since(overdue) > forsaken {
+		return c.fail(ctx, t, outcome)
+	} else if !silent {
+		c.lookBy(0)
+		return c.hold(ctx, t, "")
+	}
+	alive, err := c.cluster.FirstSince(ctx, overdue, c.topics()...)
+	switch {
+	case err != nil:
+		return err
+	case alive.IsZero():
+		c.lookBy(silentLook)
+	case time.Since(alive) > c.timeout:
+		return c.fail(ctx, t, outcome)
+	default:
+		c.lookBy(0)
+	}
+	return c.hold(ctx, t, fmt.Sprintf("the connector %q has said nothing of its snapshot since %s. If it is down, it will answer when it runs again; `pintail doctor --connect` checks it and its signal channel",
+		c.server, heard.UTC().Format(time.RFC3339)))
+}
+
+// topics returns those in which the connector would show that it runs.
+func (c *connector) topics() []string {
+	topics := []string{heartbeatPrefix + c.server}
+	for _, t := range c.tables {
+		topics = append(topics, t.Source)
+	}
+	return topics
+}
+
+func (c *connector) fail(ctx context.Context, t *warehouse.Table, outcome cdc.Outcome) error {
+	id := t.State.Mending.Request.ID
+	failed, err := c.Warehouse.Amend(ctx, t.Name, func(s *cdc.State) {
+		if r := s.Mending.Request; r != nil && r.ID == id {
+			s.EndRequest(outcome, time.Now())
+		}
+	})
+	c.update(t, failed, err, "its snapshot %s", outcome)
+	return err
+}

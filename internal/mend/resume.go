@@ -1,0 +1,61 @@
+package mend
+
+import (
+	"context"
+	"slices"
+
+	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
+)
+
+// stopOf returns the stop that a table has, if it is one that Pintail can get past by itself.
+func stopOf(t warehouse.Table) cdc.FindingKind {
+	for _, kind := range []cdc.FindingKind{cdc.LogReset, cdc.KeyChanged} {
+		if t.State.Finding(kind, "") != nil {
+			return kind
+		}
+	}
+	return ""
+}
+
+// resume does what `pintail new-epoch` and `pintail rekey` do, for the tables that a snapshot can then put right.
+func (c *connector) resume(ctx context.Context) (resumed bool, err error) {
+	for i := range c.tables {
+		t := &c.tables[i]
+		switch stop := stopOf(*t); {
+		case stop == "" || unfit(*t) != "":
+			continue
+		case c.asksFirst(*t) && t.State.Finding(cdc.Requested, "") == nil:
+			if err := c.hold(ctx, t, t.State.Hold(true, t.State.Finding(stop, "").Time)); err != nil {
+				return resumed, err
+			}
+			continue
+		case stop == cdc.LogReset:
+			err = c.startEpoch(ctx)
+		default:
+			rekeyed, failed := c.Warehouse.RekeyUnattended(ctx, t.Name)
+			if cdc.IsStop(failed) { // no key can follow that change, and the table's own stop says so
+				continue
+			}
+			err = failed
+			c.update(t, rekeyed, err, "its source's key has changed, so it goes on under %q", rekeyed.State.Key)
+		}
+		if err != nil {
+			return resumed, err
+		}
+		resumed, c.Resumed = true, true
+		c.lookBy(0)
+	}
+	return resumed, nil
+}
+
+// startEpoch covers all of the connector's tables: the log was reset for those that have had no change since, too.
+func (c *connector) startEpoch(ctx context.Context) error {
+	restarted, err := c.Warehouse.NewSourceEpoch(ctx, c.server)
+	for _, now := range restarted {
+		if i := slices.IndexFunc(c.tables, func(t warehouse.Table) bool { return t.Name == now.Name }); i >= 0 {
+			c.update(&c.tables[i], now, nil, "its source's log was reset, so it goes on in a new epoch")
+		}
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package debezium
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"pintail/shared/cdc"
+)
+
+// Notification is a connector's report on a snapshot.
+type Notification struct {
+	// ID is the signal's for an incremental snapshot. Each of a blocking snapshot's has its own.
+	ID     string
+	Server string
+	Kind   cdc.SnapshotKind
+	Step   Step
+	// The rest is for TableScanned. Rows is 0 where the connector does not count them, and Counted says that it does.
+	Collection         string
+	Succeeded, Counted bool
+	Rows               int64
+}
+
+// Step is what a notification reports. Any other than these only shows that the snapshot is going on.
+type Step string
+
+// The steps, as Debezium names them.
+const (
+	Started      Step = "STARTED"
+	TableScanned Step = "TABLE_SCAN_COMPLETED"
+	Completed    Step = "COMPLETED"
+	Aborted      Step = "ABORTED"
+)
+
+var snapshotKinds = map[string]cdc.SnapshotKind{"Incremental Snapshot": cdc.Incremental, "Initial Snapshot": cdc.Blocking}
+
+// Notification decodes a record of a notification topic. Its Kind is empty for a record that is about no snapshot.
+// An error is as Decode's.
+func (d *Decoder) Notification(ctx context.Context, record cdc.Record) (Notification, error) {
+	run := &decoding{Decoder: d, ctx: ctx}
+	value, err := run.parse(&run.values, record.Value)
+	if isFatal(err) {
+		return Notification{}, err
+	}
+	text := func(t tree, name string) string { return strings.Clone(t.get(name).word()) }
+	data := value.get("additional_data")
+	n := Notification{
+		ID: text(value.tree, "id"), Server: text(data, "connector_name"), Kind: snapshotKinds[text(value.tree, "aggregate_type")],
+		Step: Step(text(value.tree, "type")), Collection: text(data, "scanned_collection"),
+	}
+	switch text(data, "status") {
+	case "SUCCEEDED":
+		rows, err := strconv.ParseInt(text(data, "total_rows_scanned"), 10, 64)
+		n.Succeeded, n.Counted, n.Rows = true, err == nil, rows
+	case "EMPTY": // its count may be left over from a table that failed
+		n.Succeeded, n.Counted = true, true
+	}
+	return n, nil
+}

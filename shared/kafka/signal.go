@@ -1,0 +1,31 @@
+package kafka
+
+import (
+	"fmt"
+	"strings"
+
+	"pintail/shared/cdc"
+)
+
+// Signal returns the value of the record that asks one connector for a snapshot of some tables.
+func Signal(id string, kind cdc.SnapshotKind, origins ...cdc.Origin) []byte {
+	names := make([]string, len(origins))
+	for i, origin := range origins {
+		names[i] = signalName(collectionOf(origin))
+	}
+	return fmt.Appendf(nil, `{"id": %s, "type": "execute-snapshot", "data": %s}`, jsonString(id), signalData(names, kind))
+}
+
+// Collection returns Debezium's name for a table, as its notifications give it.
+func Collection(origin cdc.Origin) string { return strings.Join(collectionOf(origin), ".") }
+
+func collectionOf(origin cdc.Origin) []string {
+	switch origin.Connector {
+	case "mysql", "mariadb", "mongodb":
+		return []string{origin.Database, origin.Table}
+	case "sqlserver", "oracle":
+		return []string{origin.Database, origin.Schema, origin.Table}
+	default:
+		return []string{origin.Schema, origin.Table}
+	}
+}

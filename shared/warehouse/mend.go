@@ -1,0 +1,119 @@
+package warehouse
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+)
+
+// AmendAll gives edit every table, and stores in one transaction the states that it changes.
+// If another writer gets in between, or a reply is lost, edit is called again with what is then stored.
+func (w *Warehouse) AmendAll(ctx context.Context, edit func([]Table)) (amended []Table, err error) {
+	err = w.do(ctx, func(s *session) error {
+		stored, err := s.load(ctx, "true")
+		if err != nil {
+			return err
+		}
+		stored = slices.DeleteFunc(stored, Table.dropped)
+		amended = slices.Clone(stored)
+		for i := range amended {
+			amended[i].State = stored[i].State.Clone()
+		}
+		edit(amended)
+		var changed []*transition
+		for i := range stored {
+			if t := newTransition(stored[i], amended[i].State, nil, nil); t.state != "" {
+				changed, amended[i] = append(changed, &t), t.to
+			}
+		}
+		if changed == nil {
+			return nil
+		}
+		return s.commitAll(ctx, changed, nil)
+	})
+	return amended, err
+}
+
+// Amend changes one table's state. Like AmendAll's, edit may be called more than once.
+func (w *Warehouse) Amend(ctx context.Context, name cdc.TableName, edit func(*cdc.State)) (Table, error) {
+	return w.amend(ctx, name, func(_ *session, t *Table) error {
+		edit(&t.State)
+		return nil
+	}, nil)
+}
+
+// Finish ends a request whose snapshot the table has wholly loaded. It removes the rows that the snapshot did not bring,
+// clears the findings that it answers, and narrows columns. swept counts the rows. If the request is no longer the table's, it only reviews.
+func (w *Warehouse) Finish(ctx context.Context, name cdc.TableName, request string) (finished Table, swept int64, err error) {
+	var sweep *sweeping
+	now := time.Now()
+	_, err = w.amend(ctx, name, func(s *session, t *Table) error {
+		sweep, swept = nil, 0
+		switch r := t.State.Mending.Request; {
+		case r == nil || r.ID != request:
+			return nil
+		case r.Spoiled != "":
+			t.State.EndRequest(r.Spoiled, now)
+			return nil
+		case !t.State.WantsSnapshot(): // its rows have settled everything, so none is in doubt
+			t.State.EndRequest(cdc.Copied, now)
+			return nil
+		}
+		untouched := t.State.Untouched()
+		newest, err := s.highestTokens(ctx, name, belowCutoff(tokenColumn, untouched))
+		sweep = &sweeping{Untouched: "coalesce(" + belowCutoff("s."+tokenColumn, untouched) + ", true)"}
+		t.State.Finish(newest, now)
+		return err
+	}, func(s *session, t transition) (err error) {
+		if sweep != nil {
+			swept, err = s.sweep(ctx, t, *sweep, now)
+		}
+		return err
+	})
+	if err != nil {
+		return Table{}, 0, err
+	}
+	finished, err = w.Review(ctx, name)
+	return finished, swept, err
+}
+
+// Review clears the findings that a table's rows have disproved, and narrows the columns that are free to.
+func (w *Warehouse) Review(ctx context.Context, name cdc.TableName) (Table, error) {
+	return w.settle(ctx, name, false, func(*Table) {})
+}
+
+// sweeping is the data of the template "history sweep".
+type sweeping struct {
+	Table, Ends string
+	Key         []cdc.Column
+	// Untouched is the condition that the row s is to go.
+	Untouched string
+}
+
+// sweep deletes rows, and closes their versions. A floor does that as a truncate would. In offset order
+// there can be none, and each version gets an end of its own.
+func (s *session) sweep(ctx context.Context, t transition, sweep sweeping, now time.Time) (int64, error) {
+	state := t.to.State
+	sweep.Table, sweep.Ends, sweep.Key = s.path(t.to.Name), s.path(endsOf(t.to.Name)), state.ColumnsOf(state.Key)
+	endsEach := state.Log == cdc.Offsets && state.History == cdc.HistoryOn
+	if endsEach {
+		if err := s.exec(ctx, render("history sweep", sweep), stagedTime(now)); err != nil {
+			return 0, err
+		}
+	}
+	swept, err := s.change(ctx, "DELETE FROM "+sweep.Table+" s WHERE "+sweep.Untouched)
+	switch {
+	case err != nil:
+		return 0, err
+	case endsEach && swept > 0:
+		return swept, s.exec(ctx, s.relink(t.to, ""))
+	case state.Floor == t.from.State.Floor:
+		return swept, nil
+	}
+	if err := s.raiseFloor(ctx, t); err != nil {
+		return 0, err
+	}
+	return swept, s.writeHistory(ctx, t.to, nil, []cdc.Row{{Token: state.Floor, Deleted: true, Time: now}})
+}
