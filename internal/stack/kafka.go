@@ -17,8 +17,9 @@ import (
 
 // KafkaServer is one Apache Kafka broker in KRaft mode. A topic that a producer creates has one partition.
 type KafkaServer struct {
-	Addr  string
-	Admin *kadm.Client
+	Addr   string
+	Client *kgo.Client
+	Admin  *kadm.Client
 
 	server *process
 }
@@ -47,7 +48,7 @@ func Kafka(tb testing.TB) *KafkaServer {
 	s := &KafkaServer{Addr: broker}
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker))
 	must(tb, err)
-	s.Admin = kadm.NewClient(client)
+	s.Client, s.Admin = client, kadm.NewClient(client)
 	s.server = &process{
 		dir:  dir,
 		argv: java(tb, "kafka.Kafka", config),
