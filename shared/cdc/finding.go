@@ -30,6 +30,8 @@ type Basis struct {
 	// Witness is the KeyMark of a row that keeps the finding open. Until a batch changes
 	// that row, the finding is known to stand, and the table need not be asked.
 	Witness string `json:"witness,omitempty"`
+	// Compared is when a comparison with the source found the Witness to differ.
+	Compared time.Time `json:"compared,omitzero"`
 	// Met is the newest stored row that a create has met.
 	Met Token `json:"met,omitempty"`
 	// From and To are the first offset that a partition lacks, and the one at which reading went on.

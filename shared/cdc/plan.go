@@ -63,6 +63,7 @@ func NewPlan(batch *Batch, state State, progress Progress) (*Plan, error) {
 	p.Moved, p.Assumptions = order.finish()
 	p.noteCoverage(batch, places, order)
 	p.buildRows(batch, places, columns)
+	p.withdrawEarly(batch, places, state.Floor)
 	p.noteDeadLetters(batch)
 	p.State.Mending.Request.observe(batch, places, p.DeadLetters)
 	p.NeedsStored = p.NeedsStored || order.replayed
