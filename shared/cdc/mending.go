@@ -179,7 +179,7 @@ func (s *State) NoteTry(try Try) {
 	s.noteCures()
 }
 
-// noteCures closes the account of a table that needs no snapshot.
+// noteCures closes the account of a table whose last cause has been cleared, by whoever's snapshot.
 func (s *State) noteCures() {
 	if s.WantsSnapshot() || s.Finding(Recopying, "") != nil {
 		return

@@ -1,0 +1,305 @@
+package mend_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pintail/internal/messages"
+	"pintail/internal/warehousetest"
+	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
+)
+
+func withoutNotifications(w *world) { w.notified = false }
+
+func TestASkippedTruncateIsMendedAndIsNotCopiedTwice(t *testing.T) {
+	w := newWorld(t, "")
+	if next := w.look().Next; time.Until(next) < time.Hour {
+		t.Errorf("healthy tables want a look at %s", next)
+	}
+	truncate := func() {
+		clear(w.orders.rows)
+		w.now, w.lsn = w.now.Add(2*time.Minute), w.lsn+120_000
+		w.orders.set(1, "anew")
+		w.orders.load()
+	}
+	truncate()
+	w.orders.mend(cdc.Incremental)
+	w.items.expectRight()
+
+	w.orders.set(2, "later")
+	truncate()
+	w.asksNothing()
+	w.orders.expectReason(cdc.Suspect, "Check the connector's `skipped.operations`")
+
+	must(t, w.mender().Consent(t.Context(), w.connection, w.orders.stored()))
+	w.orders.mend(cdc.Incremental)
+}
+
+func TestASweepWaitsForEveryPartition(t *testing.T) {
+	for kind, prepare := range map[cdc.SnapshotKind]func(*world){cdc.Incremental: func(*world) {}, cdc.Blocking: withoutNotifications} {
+		t.Run(string(kind), func(t *testing.T) {
+			w := newWorld(t, "", prepare)
+			delete(w.orders.rows, 2)
+			w.orders.doubt(cdc.RowsDiffer)
+			w.orders.answer(w.asks(kind, "public.orders"))
+			w.orders.load(0, 1) // the first row and the last
+			if w.asksNothing(); len(w.orders.held()) != 6 {
+				t.Fatalf("with a partition unread, the table has only %q", w.orders.held())
+			}
+			w.orders.expectReason(cdc.Suspect, "Pintail has asked Debezium for a snapshot")
+			w.orders.load()
+			w.asksNothing()
+			w.orders.expectRight()
+		})
+	}
+}
+
+func TestAnEmptySourceTableEndsEmpty(t *testing.T) {
+	w := newWorld(t, "tables: {'*': {history: true}}")
+	w.orders.set(1, "second")
+	replayed := w.orders.unloaded[1]
+	w.orders.load()
+	clear(w.orders.rows)
+	w.orders.doubt(cdc.RowsDiffer)
+	w.orders.mend(cdc.Incremental)
+	must(t, w.apply(replayed))
+	w.orders.expectRight()
+	warehousetest.Expect(t, w.warehouse, "SELECT count(*), count(_skippr_valid_to) FROM shop_public.orders_history", "7|7")
+	w.orders.set(1, "back")
+	w.orders.load()
+	w.orders.expectRight()
+}
+
+func TestARowAddedByHandIsSweptFromAnIdleTable(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	w.orders.mend(cdc.Incremental)
+	warehousetest.Rows(t, w.warehouse, "INSERT INTO shop_public.orders (id, value) VALUES (99, 'by hand')")
+	w.lsn -= 10 // so the second snapshot has the first one's position
+	must(t, w.mender().Consent(t.Context(), w.connection, w.orders.stored()))
+	w.orders.mend(cdc.Incremental)
+}
+
+func TestAConnectorHasOneRequestInFlight(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	first := w.asks(cdc.Incremental, "public.orders")
+	w.items.doubt(cdc.RowsDiffer)
+	w.notify(first, "STARTED")
+	w.asksNothing()
+	w.orders.answer(first)
+	w.items.mend(cdc.Incremental) // although the first has yet to load
+	w.orders.load()
+	w.asksNothing()
+	w.orders.expectRight()
+
+	w.orders.doubt(cdc.NewEpoch)
+	w.items.doubt(cdc.NewEpoch)
+	w.asks(cdc.Incremental, "public.items", "public.orders")
+}
+
+func TestMendersThatRaceSendOneSignal(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	file, raced := warehousetest.Rows(t, w.warehouse, "SELECT path FROM duckdb_databases() WHERE path IS NOT NULL")[0], false
+	slow := w.mender()
+	slow.Warehouse = warehousetest.Open(t, warehouse.Options{Target: file, Intercept: func(statement string, run func() error) error {
+		if strings.HasPrefix(statement, "BEGIN") && !raced {
+			raced = true
+			w.asks(cdc.Incremental, "public.orders")
+		}
+		return run()
+	}})
+	_, err := slow.Look(t.Context(), w.connection)
+	if must(t, err); !raced || len(w.signals()) > 0 {
+		t.Errorf("raced: %v; the loser sent a signal too", raced)
+	}
+}
+
+func TestASignalThatAKillCutOffIsSentOnce(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	_, err := w.warehouse.Amend(t.Context(), w.orders.tableName(), func(s *cdc.State) {
+		s.Ask(cdc.Request{ID: "stored", Kind: cdc.Incremental, Time: time.Now().Add(-time.Minute), Starts: cdc.Ends{0: 2, 1: 2, 2: 2}})
+	})
+	must(t, err)
+	s := w.asks(cdc.Incremental, "public.orders")
+	w.asksNothing()
+	w.orders.answer(s)
+	w.orders.load()
+	w.asksNothing()
+	w.orders.expectRight()
+}
+
+func TestASilentConnectorIsNamedAndIsAskedAgainOnlyIfItRuns(t *testing.T) {
+	w := newWorld(t, "", func(w *world) { w.timeout = time.Millisecond })
+	delete(w.orders.rows, 2)
+	w.orders.doubt(cdc.RowsDiffer)
+	overdue := func() { time.Sleep(5 * w.timeout) }
+	beat := func() {
+		overdue()
+		past := w.now
+		w.now = time.Now()
+		w.produce(heartbeats, 0, messages.Heartbeat())
+		w.now = past
+		overdue()
+	}
+	w.asks(cdc.Incremental, "public.orders")
+	overdue()
+	w.asksNothing()
+	w.orders.expectReason(cdc.Suspect, `the connector "shop" has said nothing`)
+
+	beat()
+	w.asks(cdc.Blocking, "public.orders")
+	beat()
+	last := w.asks(cdc.Blocking, "public.orders")
+	beat()
+	w.asksNothing()
+	w.orders.expectReason(cdc.Suspect, "3 snapshots, and the last got no answer")
+
+	// Nothing shows that a late snapshot is the one that was asked for, but it does show that asking is worth while again.
+	w.orders.answer(last)
+	w.orders.load()
+	w.timeout = time.Hour
+	w.orders.mend(cdc.Incremental)
+}
+
+func TestASnapshotThatProvesNothingSweepsNothing(t *testing.T) {
+	for outcome, c := range map[cdc.Outcome]struct {
+		answer func(*table, signal)
+		next   cdc.SnapshotKind
+	}{
+		cdc.Refused: {func(tb *table, s signal) {
+			tb.notify(s, "STARTED")
+			tb.scanned(s, "SQL_EXCEPTION", 0)
+		}, cdc.Blocking},
+		cdc.Overlapped: {func(tb *table, s signal) {
+			tb.send(1, tb.message("r", 1, "first", "incremental"))
+			tb.scanned(s, "SUCCEEDED", 1)
+		}, cdc.Incremental},
+		cdc.Misrouted: {func(tb *table, s signal) {
+			tb.notify(s, "STARTED")
+			tb.scanned(s, "SUCCEEDED", 5)
+		}, cdc.Incremental},
+		cdc.Outranked: {func(tb *table, s signal) {
+			position := tb.lsn
+			tb.lsn = 5
+			tb.answer(s)
+			tb.lsn = position
+		}, cdc.Incremental},
+		cdc.Interrupted: {func(tb *table, s signal) {
+			tb.answer(s)
+			tb.unloaded[1] = nil
+			batch := cdc.Batch{Source: tb.topic(), Kind: cdc.Topic, Table: tb.tableName(), Found: []cdc.Finding{cdc.Gap(cdc.RecordsLost, 1, 2, 4, "lost")}}
+			batch.Found[0].Time = tb.now
+			_, err := tb.warehouse.Apply(tb.Context(), batch)
+			must(tb.T, err)
+			tb.set(7, "after the gap")
+		}, cdc.Incremental},
+	} {
+		t.Run(string(outcome), func(t *testing.T) {
+			w := newWorld(t, "")
+			delete(w.orders.rows, 2)
+			w.orders.doubt(cdc.RowsDiffer)
+			s := w.asks(cdc.Incremental, "public.orders")
+			c.answer(w.orders, s)
+			w.notify(s, "COMPLETED")
+			w.orders.load()
+			s = w.asks(c.next, "public.orders")
+			if tries := w.orders.stored().State.Mending.Tries; len(w.orders.held()) < 6 || len(tries) != 1 || tries[0].Outcome != outcome {
+				t.Fatalf("the table has %q, after %+v", w.orders.held(), tries)
+			}
+			w.orders.answer(s)
+			w.orders.load()
+			w.asksNothing()
+			w.orders.expectRight()
+		})
+	}
+}
+
+func TestARowThatIsRejectedIsNotSwept(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	w.orders.answer(w.asks(cdc.Incremental, "public.orders"))
+	w.orders.unloaded[1][0].Value = []byte("{")
+	w.orders.load()
+	if w.look(); len(w.orders.held()) != 6 || !slices.Contains(w.steps, fmt.Sprint("its snapshot ", cdc.Rejected)) {
+		t.Errorf("the table has %q, after %q", w.orders.held(), w.steps)
+	}
+}
+
+func TestARowWhoseValueTheSnapshotLeftOutIsReadAgain(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.rows[7] = "large"
+	w.orders.doubt(cdc.RowsDiffer)
+	s := w.asks(cdc.Incremental, "public.orders")
+	w.orders.change("u", 7, messages.Unavailable)
+	delete(w.orders.rows, 7)
+	w.orders.answer(s)
+	w.orders.rows[7] = "large"
+	w.orders.load()
+	w.orders.mend(cdc.Incremental)
+}
+
+func TestAskFirstWaitsForResync(t *testing.T) {
+	w := newWorld(t, "tables: {shop.public.orders: {mend: ask}}")
+	w.lsn, w.now = 10, w.now.Add(time.Hour)
+	w.orders.rows[1] = "restored"
+	w.orders.send(1, w.orders.message("u", 1, "restored", "false").WithSource("ts_ms", w.now.UnixMilli()))
+	if err := w.orders.tryLoad(); !cdc.IsStop(err) || w.look().Resumed {
+		t.Fatalf("got %v, want a stop that stands", err)
+	}
+	w.orders.expectReason(cdc.Stopped, "`mend: ask`")
+	must(t, w.mender().Consent(t.Context(), w.connection, w.orders.stored()))
+	if !w.look().Resumed {
+		t.Fatal("the table is still stopped")
+	}
+	w.orders.load()
+	w.asks(cdc.Incremental, "public.items", "public.orders")
+}
+
+func TestAChangeUnderTheOldKeyAfterARekeyIsNoDeadLetter(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.delete(2) // in a partition that lags
+	w.orders.send(1, w.orders.message("u", 1, "first", "false").KeyedOn("id", "value"))
+	w.lsn += 10
+	if err := w.orders.tryLoad(1); !cdc.IsStop(err) || !w.look().Resumed {
+		t.Fatalf("got %v, want a stop that the mender gets past", err)
+	}
+	w.orders.load()
+	s := w.asks(cdc.Incremental, "public.orders")
+	w.notify(s, "STARTED")
+	for id, value := range w.orders.rows {
+		w.orders.send(id, w.orders.message("r", id, value, "incremental").KeyedOn("id", "value"))
+	}
+	w.orders.scanned(s, "SUCCEEDED", 5)
+	w.orders.load()
+	w.asksNothing()
+	w.orders.expectRight()
+}
+
+func TestATableThatCannotBeAskedForSaysSo(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.send(9, w.orders.message("c", 9, "other", "false").WithSource("table", "orders_2"))
+	w.orders.load()
+	w.orders.doubt(cdc.RowsDiffer)
+	w.asksNothing()
+	w.orders.expectReason(cdc.Suspect, "several source tables share its topic")
+	if _, err := w.warehouse.Dismiss(t.Context(), w.orders.stored()); err != nil || w.orders.stored().State.Health() != cdc.OK {
+		t.Errorf("after dismiss: %v, %+v", err, w.orders.stored().State.Findings)
+	}
+}
+
+func TestAMissingSignalTopicIsNamed(t *testing.T) {
+	w := newWorld(t, "")
+	m := w.mender()
+	m.SignalTopic = "singals"
+	if err := m.Consent(t.Context(), w.connection, w.orders.stored()); !cdc.IsStop(err) || !strings.Contains(err.Error(), `no signal topic "singals"`) {
+		t.Errorf("got %v", err)
+	}
+	w.orders.expectRight()
+}
