@@ -11,9 +11,17 @@ import (
 	"pintail/shared/document"
 )
 
-// Walk visits a collection's documents from the highest _id down, in short queries. Each comes decoded in a batch of
-// its own, which is for comparing and must not be kept, with the bookmark from which another Walk goes on after it.
-func (d *Drainer) Walk(ctx context.Context, collection, bookmark string, visit func(one cdc.Batch, bookmark string) error) error {
+// Walked is one document of a walk.
+type Walked struct {
+	// Batch has it as a change or as a dead letter. It is only for comparing, and is reused for the next.
+	Batch cdc.Batch
+	// Bookmark is where another walk goes on after it. It holds the _id.
+	Bookmark string
+	Bytes    int
+}
+
+// Walk visits a collection's documents after a bookmark, or all of them, from the highest _id down, in short queries.
+func (d *Drainer) Walk(ctx context.Context, collection, bookmark string, visit func(Walked) error) error {
 	s := d.server.source(collection)
 	m, err := newMapping(d.options.Config, collection)
 	if err != nil {
@@ -28,7 +36,7 @@ func (d *Drainer) Walk(ctx context.Context, collection, bookmark string, visit f
 			b.Changes, b.DeadLetters = b.Changes[:0], nil
 			b.add(cdc.Read, moment{}, doc)
 			bookmark = string(document.OnlyID(doc.Lookup(document.ID)))
-			if err := visit(b.Batch, bookmark); err != nil {
+			if err := visit(Walked{Batch: b.Batch, Bookmark: bookmark, Bytes: len(doc)}); err != nil {
 				return err
 			}
 		}

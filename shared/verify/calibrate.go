@@ -19,14 +19,18 @@ const (
 func (r *relation) calibrate(ctx context.Context, w *warehouse.Warehouse, t warehouse.Table) error {
 	var sample []row
 	var keys [][]cdc.Value
-	err := r.selectRows(ctx, t.State, func(found row) error {
+	err := r.selectRows(ctx, t.State, nil, func(found row) error {
 		sample, keys = append(sample, found), append(keys, possibleKeys(t.State, found)...)
 		return nil
 	}, "true LIMIT "+sampleRows)
 	if err != nil {
 		return r.explain(err)
 	}
-	_, stored, err := w.Lookup(ctx, t.Name, keys)
+	var stored []warehouse.StoredRow
+	err = w.ScanKeyed(ctx, t, keys, func() { stored = nil }, func(s warehouse.StoredRow) error {
+		stored = append(stored, s)
+		return nil
+	})
 	if err != nil {
 		return err
 	}

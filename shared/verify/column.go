@@ -35,6 +35,9 @@ type form func(text string) (cdc.Value, bool)
 type column struct {
 	name, typeName string
 	family
+	nullable bool
+	// fallback is its default.
+	fallback sql.NullString
 	// usual is the form that the table was seen to hold.
 	usual int
 }
@@ -135,13 +138,15 @@ func (t *target) expected(text sql.NullString) cdc.Value {
 	return cdc.Unknown.Of(text.String)
 }
 
+// relationalRow takes a text for each target, and then those of the bookmark.
 func relationalRow(targets []target, texts []sql.NullString) row {
-	fields := make([]cdc.Field, len(targets))
+	fields, size := make([]cdc.Field, len(targets)), 0
 	for i := range targets {
 		fields[i] = cdc.Field{Name: targets[i].name, Value: targets[i].expected(texts[i])}
+		size += len(texts[i].String)
 	}
 	forms := func(i int) iter.Seq2[int, cdc.Value] { return targets[i].candidates(texts[i]) }
-	return row{fields: fields, forms: forms, own: func(i int) cdc.Value {
+	return row{fields: fields, bookmark: texts[len(targets):], size: size, forms: forms, own: func(i int) cdc.Value {
 		if v, ok := targets[i].forms[0](texts[i].String); ok && texts[i].Valid && targets[i].digest == nil {
 			return v
 		}

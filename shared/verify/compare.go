@@ -25,8 +25,15 @@ func (v *verifier) compare(state cdc.State, k key, p pair) (Difference, bool) {
 	case len(p.stored) == 0:
 		d.Kind, fields = Missing, p.source.fields
 	case len(p.stored) == 1 && p.source.rejected == "":
-		if d.Columns = differingColumns(state, *p.source, v.compared(fields)); d.Columns == nil {
+		if d.Fields = differingFields(*p.source, v.compared(fields)); d.Fields == nil {
 			return d, false
+		}
+		for _, field := range d.Fields {
+			d.Columns = append(d.Columns, columnName(state, field))
+			fallback, has := v.source.describe().defaults[field]
+			if has && valueOf(p.source.fields, field).Presence != cdc.Present && isDefault(fallback, valueOf(fields, field)) {
+				d.Defaulted = append(d.Defaulted, field)
+			}
 		}
 	}
 	if len(p.stored) > 1 {
@@ -38,7 +45,11 @@ func (v *verifier) compare(state cdc.State, k key, p pair) (Difference, bool) {
 	return d, true
 }
 
-func differingColumns(state cdc.State, source row, stored []cdc.Field) []string {
+func differingFields(source row, stored []cdc.Field) []string {
+	same := func(a, b cdc.Field) bool { return a.Name == b.Name && cdc.Equal(a.Value, b.Value) }
+	if slices.EqualFunc(source.fields, stored, same) {
+		return nil
+	}
 	var names []string
 	unmatched := make(map[string]cdc.Value, len(stored))
 	for _, field := range stored {
@@ -47,12 +58,12 @@ func differingColumns(state cdc.State, source row, stored []cdc.Field) []string 
 	for i, field := range source.fields {
 		held := unmatched[field.Name]
 		if delete(unmatched, field.Name); !source.accepts(i, held) {
-			names = append(names, columnName(state, field.Name))
+			names = append(names, field.Name)
 		}
 	}
 	for _, field := range stored {
 		if unmatched[field.Name].Presence == cdc.Present {
-			names = append(names, columnName(state, field.Name))
+			names = append(names, field.Name)
 		}
 	}
 	return names

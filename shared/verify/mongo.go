@@ -18,7 +18,7 @@ type collection struct {
 	settings config.Table
 }
 
-func openCollection(o Options, t warehouse.Table, settings config.Table) (*collection, error) {
+func openCollection(ctx context.Context, o Options, t warehouse.Table, settings config.Table) (*collection, error) {
 	database, name, err := sourceName(o, t)
 	if err != nil {
 		return nil, err
@@ -30,8 +30,21 @@ func openCollection(o Options, t warehouse.Table, settings config.Table) (*colle
 	// The settings may be a topic's, and a repair must write this table whatever the config now calls it.
 	settings.Table = t.Name
 	o.Config.Tables = map[string]config.Table{c.name: settings}
-	c.drainer, err = mongo.New(mongo.Options{URI: o.URL, Config: o.Config, BatchSize: 5000})
-	return c, err
+	if c.drainer, err = mongo.New(mongo.Options{URI: o.URL, Config: o.Config, BatchSize: 5000}); err != nil {
+		return nil, err
+	}
+	switch dropped, err := c.drainer.Gone(ctx, c.name); {
+	case dropped && o.SourceTable != "":
+		c.close()
+		return nil, cdc.Stop("the collection %q does not exist; check --source-table", c.name)
+	case dropped:
+		c.close()
+		return nil, gone(c.name, t.Name)
+	case err != nil:
+		c.close()
+		return nil, err
+	}
+	return c, nil
 }
 
 func (c *collection) describe() description {
@@ -47,26 +60,51 @@ func (c *collection) compares(string) bool { return true }
 func (c *collection) close() { _ = c.drainer.Close() } // it only read
 
 func (c *collection) scan(ctx context.Context, state cdc.State, visit func(row) error) error {
-	return c.drainer.Scan(ctx, c.name, func(batch cdc.Batch) error { return visitDocuments(state, batch, visit) })
+	return c.drainer.Scan(ctx, c.name, func(batch cdc.Batch) error { return visitDocuments(typesOf(state), batch, visit) })
 }
 
-func (c *collection) find(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(row) error) error {
+func (c *collection) walk(ctx context.Context, state cdc.State, after bookmark, visit func(row) error) error {
+	from, types := "", typesOf(state)
+	if after != nil {
+		from = after[0].String
+	}
+	return c.drainer.Walk(ctx, c.name, from, func(doc mongo.Walked) error {
+		return visitDocuments(types, doc.Batch, func(r row) error {
+			r.bookmark, r.size = bookmark{{String: doc.Bookmark, Valid: true}}, doc.Bytes
+			return visit(r)
+		})
+	})
+}
+
+func (c *collection) present(ctx context.Context, _ cdc.State, keys [][]cdc.Value, visit func(key)) error {
+	return c.drainer.Present(ctx, c.name, identitiesOf(keys), func(identity string) { visit(keyFrom([]cdc.Value{cdc.Varchar.Of(identity)})) })
+}
+
+func identitiesOf(keys [][]cdc.Value) []string {
 	identities := make([]string, len(keys))
 	for i, k := range keys {
 		identities[i] = k[0].Text
 	}
-	batch, err := c.drainer.Reread(ctx, c.name, identities)
+	return identities
+}
+
+func (c *collection) find(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(row) error) error {
+	batch, err := c.drainer.Reread(ctx, c.name, identitiesOf(keys))
 	if err != nil {
 		return err
 	}
-	return visitDocuments(state, batch, visit)
+	return visitDocuments(typesOf(state), batch, visit)
 }
 
-func visitDocuments(state cdc.State, batch cdc.Batch, visit func(row) error) error {
+func typesOf(state cdc.State) map[string]cdc.Type {
 	types := make(map[string]cdc.Type, len(state.Columns))
 	for _, column := range state.Columns {
 		types[column.Field] = column.Type
 	}
+	return types
+}
+
+func visitDocuments(types map[string]cdc.Type, batch cdc.Batch, visit func(row) error) error {
 	for i := range batch.Changes {
 		if change := &batch.Changes[i]; change.Op == cdc.Read {
 			if err := visit(documentRow(types, change)); err != nil {
@@ -104,5 +142,6 @@ func documentRow(types map[string]cdc.Type, change *cdc.Change) row {
 	if len(overflow.Buf) > 0 {
 		fields = append(fields, cdc.Field{Name: cdc.OverflowField, Value: cdc.JSON.Of("{" + string(overflow.Buf[1:]) + "}")})
 	}
-	return row{fields: fields, own: func(i int) cdc.Value { return valueOf(change.Fields, fields[i].Name) }}
+	own := change.Fields
+	return row{fields: fields, own: func(i int) cdc.Value { return valueOf(own, fields[i].Name) }}
 }

@@ -24,9 +24,57 @@ func (mySQL) setup() string {
 
 func (mySQL) quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
+// noSuchTable is the error that a user gets only if it might have read the table. Any other is refused first.
+const noSuchTable = 1146
+
+func (m mySQL) catalog(ctx context.Context, tx *sql.Tx, schema, table string) (c catalog, err error) {
+	if c.columns, err = m.columns(ctx, tx, schema, table); err != nil {
+		return c, err
+	}
+	if len(c.columns) > 0 {
+		c.unique, err = readIndexes(ctx, tx, `SELECT index_name, coalesce(column_name, '') FROM information_schema.statistics
+			WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index`, schema, table)
+		return c, err
+	}
+	// The catalog hides what the user may not read, and a server without the database is more likely the wrong one.
+	_, err = tx.ExecContext(ctx, "SELECT 1 FROM "+m.quote(schema)+"."+m.quote(table)+" LIMIT 0")
+	if refusal, refused := errors.AsType[*mysql.MySQLError](err); !refused {
+		return c, err
+	} else if refusal.Number != noSuchTable {
+		return c, nil
+	}
+	err = tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM information_schema.schemata WHERE schema_name = ?", schema).Scan(&c.gone)
+	return c, err
+}
+
+// sortsAsNumber is true of an enum too, which sorts by its members' order and not by their names.
+func sortsAsNumber(c column) bool {
+	return c.searchable == cdc.Decimal || slices.Contains([]string{"enum", "set", "bit", "float", "double"}, c.typeName)
+}
+
+func (mySQL) place(c column) string {
+	switch {
+	case sortsAsNumber(c):
+		return "CAST($ + 0 AS CHAR)"
+	case c.searchable == cdc.Blob:
+		return "$"
+	}
+	return myText
+}
+
+func (mySQL) operand(c column, text string, args []any) (string, []any) {
+	switch {
+	case sortsAsNumber(c) && text != "" && strings.Trim(text, "+-.0123456789e") == "":
+		return text, args // as a string, it would be compared as a double
+	case c.searchable == cdc.Blob:
+		return "?", append(args, []byte(text))
+	}
+	return "?", append(args, text)
+}
+
 func (mySQL) columns(ctx context.Context, tx *sql.Tx, schema, table string) ([]column, error) {
-	rows, err := tx.QueryContext(ctx, `SELECT column_name, data_type, coalesce(numeric_precision, 0) FROM information_schema.columns
-		WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`, schema, table)
+	rows, err := tx.QueryContext(ctx, `SELECT column_name, data_type, coalesce(numeric_precision, 0), is_nullable = 'YES', nullif(column_default, 'NULL')
+		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`, schema, table)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +82,7 @@ func (mySQL) columns(ctx context.Context, tx *sql.Tx, schema, table string) ([]c
 	for err == nil && rows.Next() {
 		var c column
 		var precision int
-		err = rows.Scan(&c.name, &c.typeName, &precision)
+		err = rows.Scan(&c.name, &c.typeName, &precision, &c.nullable, &c.fallback)
 		c.family = mySQLFamily(c.typeName, precision)
 		columns = append(columns, c)
 	}

@@ -28,15 +28,41 @@ func (postgres) quote(name string) string { return pgx.Identifier{name}.Sanitize
 
 // postgresColumns follows each column's type through domains and arrays to its base.
 const postgresColumns = `WITH RECURSIVE typed AS (
-		SELECT a.attnum, a.attname, format_type(a.atttypid, a.atttypmod) AS declared, a.atttypid AS type, a.atttypmod AS modifier, 0 AS dims
+		SELECT a.attnum, a.attname, format_type(a.atttypid, a.atttypmod) AS declared, a.atttypid AS type, a.atttypmod AS modifier, 0 AS dims,
+			NOT a.attnotnull AS nullable, (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = c.oid AND adnum = a.attnum) AS fallback
 		FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE n.nspname = $1 AND c.relname = $2 AND a.attnum > 0 AND NOT a.attisdropped
 	UNION ALL
 		SELECT attnum, attname, declared, CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.typelem END,
-			greatest(modifier, t.typtypmod), dims + (t.typtype <> 'd')::int
+			greatest(modifier, t.typtypmod), dims + (t.typtype <> 'd')::int, nullable, fallback
 		FROM typed JOIN pg_type t ON t.oid = type WHERE t.typtype = 'd' OR t.typcategory = 'A')
-	SELECT attname::text, declared, CASE t.typtype WHEN 'e' THEN 'text' ELSE t.typname::text END, modifier, dims
+	SELECT attname::text, declared, CASE t.typtype WHEN 'e' THEN 'text' ELSE t.typname::text END, modifier, dims, nullable, fallback
 	FROM typed JOIN pg_type t ON t.oid = type WHERE t.typtype <> 'd' AND t.typcategory <> 'A' ORDER BY attnum`
+
+const postgresTable = `(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2)`
+
+// A user sees every table in the catalog, whatever its grants, so one that is not there is gone.
+func (p postgres) catalog(ctx context.Context, tx *sql.Tx, schema, table string) (c catalog, err error) {
+	err = tx.QueryRowContext(ctx, `SELECT current_database()::text, count(*) = 0, coalesce(bool_or(relkind = 'p'), false), coalesce(bool_or(relispartition), false)
+		FROM pg_class WHERE oid = `+postgresTable, schema, table).Scan(&c.database, &c.gone, &c.partitioned, &c.partition)
+	if err == nil {
+		c.columns, err = p.columns(ctx, tx, schema, table)
+	}
+	if err == nil {
+		c.unique, err = readIndexes(ctx, tx, `SELECT indexrelid::text, attname::text
+			FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS part(number, place), pg_attribute
+			WHERE indrelid = `+postgresTable+` AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+				AND place <= indnkeyatts AND attrelid = indrelid AND attnum = number
+			ORDER BY indisprimary DESC, indexrelid, place`, schema, table)
+	}
+	return c, err
+}
+
+func (postgres) place(column) string { return "$::text" }
+
+func (postgres) operand(c column, text string, args []any) (string, []any) {
+	return fmt.Sprintf("$%d::text::%s", len(args)+1, c.typeName), append(args, text)
+}
 
 func (postgres) columns(ctx context.Context, tx *sql.Tx, schema, table string) ([]column, error) {
 	rows, err := tx.QueryContext(ctx, postgresColumns, schema, table)
@@ -48,7 +74,7 @@ func (postgres) columns(ctx context.Context, tx *sql.Tx, schema, table string) (
 		var c column
 		var base string
 		var modifier, dims int
-		err = rows.Scan(&c.name, &c.typeName, &base, &modifier, &dims)
+		err = rows.Scan(&c.name, &c.typeName, &base, &modifier, &dims, &c.nullable, &c.fallback)
 		if c.family = postgresFamily(base, modifier); dims > 0 && c.forms != nil {
 			c.family = postgresArray(c.family)
 			c.structured = c.structured || base == "numeric" && modifier < 0

@@ -19,8 +19,10 @@ type dialect interface {
 	// setup is the statement that makes a transaction print values as columns expect.
 	setup() string
 	quote(name string) string
-	// columns returns none if there is no such table.
-	columns(ctx context.Context, tx *sql.Tx, schema, table string) ([]column, error)
+	catalog(ctx context.Context, tx *sql.Tx, schema, table string) (catalog, error)
+	// place is SQL for a value's text in a bookmark, with $ for the value. operand reads that text back, adding to a query's arguments.
+	place(c column) string
+	operand(c column, text string, args []any) (string, []any)
 	// among returns the condition that the key is one of keys, with its arguments.
 	among(key []column, keys [][]cdc.Value) (string, []any)
 	// refusedValue reports whether an error means that an argument is no value of its column.
@@ -36,6 +38,8 @@ type relation struct {
 	settings config.Table
 	columns  []column // those compared
 	names    map[string]bool
+	order    []column // what a walk goes by
+	paged    bool
 }
 
 func openRelation(ctx context.Context, d dialect, o Options, t warehouse.Table, settings config.Table) (*relation, error) {
@@ -43,17 +47,25 @@ func openRelation(ctx context.Context, d dialect, o Options, t warehouse.Table, 
 	if err != nil {
 		return nil, err
 	}
-	r := &relation{description: description{name: schema + "." + table}, dialect: d, path: d.quote(schema) + "." + d.quote(table), settings: settings}
+	r := &relation{description: description{name: schema + "." + table}, dialect: d, path: d.quote(schema) + "." + d.quote(table), settings: settings, paged: o.paged}
 	if r.db, err = sourcedb.Open(o.URL, "pintail verify"); err != nil {
 		return nil, err
 	}
-	var columns []column
-	err = r.read(ctx, func(tx *sql.Tx) (err error) {
-		columns, err = d.columns(ctx, tx, schema, table)
+	var found catalog
+	err = r.explain(r.read(ctx, func(tx *sql.Tx) (err error) {
+		found, err = d.catalog(ctx, tx, schema, table)
 		return err
-	})
-	if err = r.explain(err); err == nil {
-		err = r.choose(columns, t.State)
+	}))
+	r.elsewhere, r.partitioned, r.partition = found.elsewhere(t.State.Origin), found.partitioned, found.partition
+	switch {
+	case err != nil:
+	case r.elsewhere != "" && o.Among != nil:
+		err = cannot("%s", r.elsewhere)
+	case len(found.columns) == 0:
+		err = found.absence(r.name, o, t.State.Origin)
+	default:
+		r.chooseOrder(found, t.State)
+		err = r.choose(found.columns, t.State)
 	}
 	if err == nil {
 		err = r.calibrate(ctx, o.Warehouse, t)
@@ -67,10 +79,7 @@ func openRelation(ctx context.Context, d dialect, o Options, t warehouse.Table, 
 
 // choose keeps the columns that can be compared, and names the others.
 func (r *relation) choose(columns []column, state cdc.State) error {
-	if len(columns) == 0 {
-		return cdc.Stop("the source has no table %q that this user may read; check the URL's database and the user's grants, or pass --source-table", r.name)
-	}
-	r.names = map[string]bool{}
+	r.names, r.defaults = map[string]bool{}, map[string]string{}
 	for _, c := range columns {
 		var reason string
 		switch {
@@ -84,6 +93,9 @@ func (r *relation) choose(columns []column, state cdc.State) error {
 			reason = "it is sent without a schema; declare its type under `columns`"
 		default:
 			r.columns, r.names[c.name] = append(r.columns, c), true
+			if c.fallback.Valid {
+				r.defaults[c.name] = c.fallback.String
+			}
 			r.keyInDoubt = r.keyInDoubt || slices.Contains(state.Key, c.name) && c.inDoubtAs(state.Columns[state.Column(c.name)].Type)
 			continue
 		}
@@ -94,7 +106,7 @@ func (r *relation) choose(columns []column, state cdc.State) error {
 			r.skipped = append(r.skipped, Uncompared{Column: stored.Name, Reason: "the source has no such column"})
 		}
 		if slices.Contains(state.Key, stored.Field) && !r.names[stored.Field] {
-			return cdc.Stop("the key column %q is not in %q, or has a type that verify does not read; check --source-table", stored.Field, r.name)
+			return cannot("the key column %q is not in %q, or has a type that verify does not read; check --source-table", stored.Field, r.name)
 		}
 	}
 	return nil
@@ -107,29 +119,48 @@ func (r *relation) compares(field string) bool { return r.names[field] }
 func (r *relation) close() { _ = r.db.Close() } // it only read
 
 func (r *relation) scan(ctx context.Context, state cdc.State, visit func(row) error) error {
-	return r.explain(r.selectRows(ctx, state, visit, "true"))
+	if r.paged {
+		return r.walk(ctx, state, nil, visit)
+	}
+	return r.explain(r.selectRows(ctx, state, nil, visit, "true"))
 }
 
 // find uses the source's index where the stored key is the source's own value, and otherwise reads the whole table.
 func (r *relation) find(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(row) error) error {
-	var key []column
+	var columns []column
 	for _, stored := range keyColumns(state) {
 		c := r.columns[slices.IndexFunc(r.columns, func(c column) bool { return c.name == stored.Field })]
 		if r.settings.Hashes(c.name) || !c.searchableAs(stored.Type) {
 			return r.scan(ctx, state, visit)
 		}
-		key = append(key, c)
+		columns = append(columns, c)
 	}
 	if slices.ContainsFunc(keys, hasNull) || slices.ContainsFunc(keys, unstorable) {
 		return r.scan(ctx, state, visit)
 	}
-	where, args := r.dialect.among(key, keys)
-	started := false
-	err := r.selectRows(ctx, state, func(found row) error { started = true; return visit(found) }, where, args...)
-	if !started && r.dialect.refusedValue(err) {
-		return r.scan(ctx, state, visit)
+	// A row that the source takes as equal to keys in several chunks, as 'a' is to 'A', must be visited once.
+	visited := map[key]bool{}
+	once := func(found row) error {
+		k := keyOf(state, found.fields)
+		if visited[k] {
+			return nil
+		}
+		return visit(found)
 	}
-	return r.explain(err)
+	for chunk := range slices.Chunk(keys, chunkRows) {
+		where, args := r.dialect.among(columns, chunk)
+		var met []key
+		err := r.selectRows(ctx, state, nil, func(found row) error { met = append(met, keyOf(state, found.fields)); return once(found) }, where, args...)
+		if met == nil && r.dialect.refusedValue(err) {
+			return r.scan(ctx, state, once)
+		} else if err != nil {
+			return r.explain(err)
+		}
+		for _, k := range met {
+			visited[k] = true
+		}
+	}
+	return nil
 }
 
 func hasNull(key []cdc.Value) bool {
@@ -139,7 +170,8 @@ func hasNull(key []cdc.Value) bool {
 // visitError is a failure of the caller's, and no fault of the source.
 type visitError struct{ error }
 
-func (r *relation) selectRows(ctx context.Context, state cdc.State, visit func(row) error, where string, args ...any) error {
+// selectRows gives each row a bookmark in the columns of order.
+func (r *relation) selectRows(ctx context.Context, state cdc.State, order []column, visit func(row) error, where string, args ...any) error {
 	expressions, targets := make([]string, len(r.columns)), make([]target, len(r.columns))
 	for i, c := range r.columns {
 		expressions[i] = strings.ReplaceAll(c.expression, "$", r.dialect.quote(c.name))
@@ -149,15 +181,18 @@ func (r *relation) selectRows(ctx context.Context, state cdc.State, visit func(r
 		}
 		targets[i] = newTarget(c, state.Columns[at], r.settings)
 	}
+	for _, c := range order {
+		expressions = append(expressions, strings.ReplaceAll(r.dialect.place(c), "$", r.qualified(c)))
+	}
 	return r.read(ctx, func(tx *sql.Tx) error {
 		rows, err := tx.QueryContext(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM "+r.path+" t WHERE "+where, args...)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = rows.Close() }() // Err reports what matters
-		pointers := make([]any, len(targets))
+		pointers := make([]any, len(expressions))
 		for rows.Next() {
-			texts := make([]sql.NullString, len(targets))
+			texts := make([]sql.NullString, len(expressions))
 			for i := range texts {
 				pointers[i] = &texts[i]
 			}

@@ -20,7 +20,7 @@ func (v *verifier) repair(ctx context.Context) error {
 	}
 	found, before, mended := v.confirmed, v.report.Total(), &spool[suspect]{}
 	defer found.discard()
-	v.confirmed, v.report.Counts, v.report.Differences = &spool[suspect]{}, Counts{}, []Difference{}
+	v.confirmed, v.tallies, v.report.Counts, v.report.Differences = &spool[suspect]{}, nil, Counts{}, []Difference{}
 	err := found.chunks(func(chunk []suspect) error {
 		var mendable []suspect
 		for _, s := range chunk {
@@ -82,7 +82,7 @@ func (v *verifier) removeExtra(ctx context.Context, chunk []suspect) error {
 	}
 	var strays []warehouse.StoredRow
 	for _, s := range chunk {
-		if p := pairs[s.Key]; p.source == nil && p.token == cdc.Token(s.Token) {
+		if p := pairs[s.Key]; p.source == nil && fingerprint(p.token) == s.Token {
 			strays = append(strays, p.stored...)
 		}
 	}

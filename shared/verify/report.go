@@ -26,6 +26,10 @@ type Difference struct {
 	Key     []KeyPart `json:"key"`
 	Columns []string  `json:"columns,omitempty"`
 	Note    string    `json:"note,omitempty"`
+
+	// Fields are Columns by their names at the source, and Defaulted those that hold their default where the source has NULL.
+	Fields    []string `json:"-"`
+	Defaulted []string `json:"-"`
 }
 
 // KeyPart is a key column's value, as the table holds it. A nil Value is null.
@@ -76,6 +80,12 @@ type Report struct {
 	// Health and Findings are the table's, afterwards.
 	Health   cdc.Health    `json:"state"`
 	Findings []cdc.Finding `json:"findings,omitempty"`
+	// Settings are those of the connector that the differences point to. Each follows the word "Check".
+	Settings []string `json:"check_settings,omitempty"`
+	// Unrecorded, if set, is why the differences did not become findings.
+	Unrecorded string `json:"unrecorded,omitempty"`
+	// WantsSnapshot says that the table is left with a finding that a snapshot would settle.
+	WantsSnapshot bool `json:"-"`
 
 	// Debezium is set where only a snapshot of Origin can supply missing and different rows.
 	Debezium bool       `json:"-"`
@@ -93,15 +103,19 @@ func (r Report) Repairable() int64 {
 	return r.Total()
 }
 
-func (r *Report) add(d Difference, limit int) {
-	switch d.Kind {
+func (c *Counts) count(kind Kind) {
+	switch kind {
 	case Missing:
-		r.Missing++
+		c.Missing++
 	case Extra:
-		r.Extra++
+		c.Extra++
 	case Different:
-		r.Different++
+		c.Different++
 	}
+}
+
+func (r *Report) add(d Difference, limit int) {
+	r.count(d.Kind)
 	if len(r.Differences) < limit {
 		r.Differences = append(r.Differences, d)
 	}

@@ -21,6 +21,9 @@ type row struct {
 	own func(i int) cdc.Value
 	// rejected, if set, is why the row cannot be loaded. It then has its key alone.
 	rejected string
+	// bookmark is set in a walk. size is about how many bytes its values take.
+	bookmark bookmark
+	size     int
 }
 
 // accepts reports whether a stored value is right for the ith field.
@@ -50,15 +53,27 @@ const (
 func keyOf(state cdc.State, fields []cdc.Field) key {
 	var text []byte
 	for _, name := range state.Key {
-		v, tag := valueOf(fields, name), byte(fittingPart)
-		if v.Presence != cdc.Present {
-			tag = nullPart
-		} else if v.Type.Is(cdc.Unknown) {
-			tag = misfitPart
-		}
-		text = append(binary.AppendUvarint(append(text, tag), uint64(len(v.Text))), v.Text...)
+		text = appendPart(text, valueOf(fields, name))
 	}
 	return key(text)
+}
+
+func keyFrom(values []cdc.Value) key {
+	var text []byte
+	for _, v := range values {
+		text = appendPart(text, v)
+	}
+	return key(text)
+}
+
+func appendPart(text []byte, v cdc.Value) []byte {
+	tag := byte(fittingPart)
+	if v.Presence != cdc.Present {
+		tag = nullPart
+	} else if v.Type.Is(cdc.Unknown) {
+		tag = misfitPart
+	}
+	return append(binary.AppendUvarint(append(text, tag), uint64(len(v.Text))), v.Text...)
 }
 
 func (k key) values(state cdc.State) []cdc.Value {

@@ -2,6 +2,8 @@ package verify
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -15,12 +17,19 @@ const busyMoves = 2
 // suspect is a key on which the two sides disagreed when they were last read.
 type suspect struct {
 	Key key
-	// Token is that of its stored row or tombstone, and Since when that was first seen to differ.
-	Token []byte
+	// Token is the fingerprint of its stored row's or tombstone's, and Since when that was first seen to differ.
+	Token uint64
 	Since time.Time
 	Moves int
-	// Found is set once the difference is confirmed.
-	Found Difference
+	// Found and Confirmed are set once the difference is confirmed.
+	Found     Difference
+	Confirmed time.Time
+}
+
+// fingerprint is the same in every process.
+func fingerprint(token cdc.Token) uint64 {
+	sum := sha256.Sum256([]byte(token))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // settle rechecks suspects until each is equal, keeps changing, or has stood different for Settle. It consumes suspects.
@@ -29,7 +38,7 @@ func (v *verifier) settle(ctx context.Context, suspects *spool[suspect]) error {
 	for suspects.count > 0 {
 		v.OnProgress(Settling, suspects.count)
 		began, open := time.Now(), &spool[suspect]{}
-		err := suspects.chunks(func(chunk []suspect) error { return v.recheck(ctx, chunk, open) })
+		err := suspects.chunks(func(chunk []suspect) error { return v.recheck(ctx, chunk, open.add) })
 		suspects.discard()
 		if suspects = open; err != nil || open.count == 0 {
 			return err
@@ -44,8 +53,8 @@ func (v *verifier) settle(ctx context.Context, suspects *spool[suspect]) error {
 	return nil
 }
 
-// recheck looks at suspects once, and adds those that are still undecided to open.
-func (v *verifier) recheck(ctx context.Context, chunk []suspect, open *spool[suspect]) error {
+// recheck looks at suspects once, and passes those that are still undecided to keep.
+func (v *verifier) recheck(ctx context.Context, chunk []suspect, keep func(suspect) error) error {
 	began := time.Now()
 	t, pairs, err := v.look(ctx, chunk)
 	if err != nil {
@@ -57,19 +66,19 @@ func (v *verifier) recheck(ctx context.Context, chunk []suspect, open *spool[sus
 		if !differs {
 			continue
 		}
-		if s.Since.IsZero() {
-			s.Token, s.Since = []byte(p.token), time.Now()
-		} else if cdc.Token(s.Token) != p.token {
-			s.Token, s.Since, s.Moves = []byte(p.token), time.Now(), s.Moves+1
+		if token := fingerprint(p.token); s.Since.IsZero() {
+			s.Token, s.Since = token, time.Now()
+		} else if s.Token != token {
+			s.Token, s.Since, s.Moves = token, time.Now(), s.Moves+1
 		}
 		switch {
-		case v.Settle <= 0 || began.Sub(s.Since) >= v.Settle:
-			s.Found = found
+		case (v.Settle <= 0 || began.Sub(s.Since) >= v.Settle) && (v.behind == nil || !v.behind(t, s.Since)):
+			s.Found, s.Confirmed = found, time.Now()
 			err = v.confirm(s)
 		case s.Moves >= busyMoves:
 			v.report.Changing++
 		default:
-			err = open.add(s)
+			err = keep(s)
 		}
 		if err != nil {
 			return err
@@ -80,6 +89,7 @@ func (v *verifier) recheck(ctx context.Context, chunk []suspect, open *spool[sus
 
 func (v *verifier) confirm(s suspect) error {
 	v.report.add(s.Found, v.Limit)
+	v.tally(s)
 	return v.confirmed.add(s)
 }
 

@@ -19,6 +19,10 @@ type source interface {
 	scan(ctx context.Context, state cdc.State, visit func(row) error) error
 	// find visits the current rows with these keys, and maybe others.
 	find(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(row) error) error
+	// walk visits the rows after a bookmark, or all of them, from the highest down, in short queries.
+	walk(ctx context.Context, state cdc.State, after bookmark, visit func(row) error) error
+	// present visits those of the keys that a row has, and maybe others.
+	present(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(key)) error
 	close()
 }
 
@@ -27,27 +31,32 @@ type description struct {
 	skipped []Uncompared
 	// keyInDoubt is set if connectors differ in how they send the key.
 	keyInDoubt bool
+	// orderedBy names what a bookmark is made of.
+	orderedBy string
+	// elsewhere, partitioned and partition are as in catalog. defaults has each field's, as the source spells it.
+	elsewhere              string
+	partitioned, partition bool
+	defaults               map[string]string
 }
 
-func openSource(ctx context.Context, o Options, t warehouse.Table) (source, error) {
-	settings, err := settingsOf(o.Config, t)
-	if err != nil {
-		return nil, err
-	}
+func openSource(ctx context.Context, o Options, t warehouse.Table, settings config.Table) (source, error) {
 	switch state := t.State; {
 	case !state.Masks.Equal(settings.Batch(t.Source).Options.Masks):
 		return nil, cdc.Stop("`exclude`, `hash` or the hash key of %q differs from what %q was written with; pass the pipeline's --config and PINTAIL_HASH_KEY", t.Source, t.Name)
 	case slices.Contains(state.Key, cdc.RouterField):
-		return nil, cdc.Stop("%q merges several source tables whose keys may overlap, so no one table can be compared with it", t.Name)
+		return nil, cannot("%q merges several source tables whose keys may overlap, so no one table can be compared with it", t.Name)
 	case (state.Routed || len(state.Servers) > 1) && o.SourceTable == "":
-		return nil, cdc.Stop("several source tables feed %q; pass --source-table with a parent table or a view that has the rows of them all", t.Name)
+		return nil, cannot("several source tables feed %q; pass --source-table with a parent table or a view that has the rows of them all", t.Name)
 	}
 	scheme, _, _ := strings.Cut(o.URL, "://")
-	if t.State.Column(cdc.IdentityField) >= 0 {
+	if FromMongo(t) {
 		if scheme != "mongodb" && scheme != "mongodb+srv" {
-			return nil, cdc.Stop("%q comes from MongoDB; pass --uri mongodb://..., or set PINTAIL_MONGO_URI", t.Name)
+			return nil, cannot("%q comes from MongoDB; pass --uri mongodb://..., or set PINTAIL_MONGO_URI", t.Name)
 		}
-		return openCollection(o, t, settings)
+		return openCollection(ctx, o, t, settings)
+	}
+	if connector := t.State.Origin.Connector; o.Among != nil && connector != "" && connectors[scheme] != nil && !slices.Contains(connectors[scheme], connector) {
+		return nil, cannot("its changes come from the %q connector, and the URL is a %s:// one", connector, scheme)
 	}
 	switch scheme {
 	case "postgres", "postgresql":
@@ -55,9 +64,12 @@ func openSource(ctx context.Context, o Options, t warehouse.Table) (source, erro
 	case "mysql", "mariadb":
 		return openRelation(ctx, mySQL{}, o, t, settings)
 	default:
-		return nil, cdc.Stop("%q comes from a relational database; pass --source with a postgres:// or mysql:// URL, or set PINTAIL_SOURCE_URL", t.Name)
+		return nil, cannot("%q comes from a relational database; pass --source with a postgres:// or mysql:// URL, or set PINTAIL_SOURCE_URL", t.Name)
 	}
 }
+
+// connectors has, for each scheme, the values of source.connector that such a URL can be the source of.
+var connectors = map[string][]string{"postgres": {"postgresql"}, "postgresql": {"postgresql"}, "mysql": {"mysql", "mariadb"}, "mariadb": {"mysql", "mariadb"}}
 
 func settingsOf(c config.Config, t warehouse.Table) (config.Table, error) {
 	if t.State.Source != cdc.Collection {
@@ -84,7 +96,7 @@ func sourceName(o Options, t warehouse.Table) (schema, table string, err error) 
 		schema, table = parts[len(parts)-2], parts[len(parts)-1]
 	}
 	if schema == "" || table == "" {
-		return "", "", cdc.Stop("the source of %q is not known; pass --source-table SCHEMA.TABLE", t.Name)
+		return "", "", cannot("the source of %q is not known; pass --source-table SCHEMA.TABLE", t.Name)
 	}
 	return schema, table, nil
 }

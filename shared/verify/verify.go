@@ -5,6 +5,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,6 +35,12 @@ type Options struct {
 	Approve func(Report) error
 	// OnProgress, if set, is called often, with a stage and how many rows it has reached.
 	OnProgress func(stage Stage, rows int64)
+	// Among is set where nobody named the table, and has all of the warehouse's. A table that is not meant to equal
+	// its source, or may come from another database, is then refused with an error that IsIncomparable.
+	Among []warehouse.Table
+
+	// paged rules out long queries.
+	paged bool
 }
 
 // Stage is a step of the work, worded to precede a number of rows.
@@ -50,39 +57,31 @@ const (
 // verifier is one run.
 type verifier struct {
 	Options
-	table  warehouse.Table // as it was at the start
-	source source
+	table    warehouse.Table // as it was at the start
+	settings config.Table
+	source   source
+	// unlike, if set, is why a difference from this source says nothing against the table.
+	unlike string
+	// behind, if set, reports whether the pipeline is known not to have reached a time.
+	behind func(warehouse.Table, time.Time) bool
 	report Report
-	// confirmed holds every difference that report counts.
+	// confirmed holds every difference that report counts, and tallies sum them up.
 	confirmed *spool[suspect]
+	tallies   []tally
 }
 
-// Run compares a table with its source, and repairs it if asked. A table that ends clean loses the findings that doubt its rows.
-// Differences are in the report, and are not an error.
+// Run compares a table with its source, and repairs it if asked. A table that ends clean loses the findings that doubt its rows,
+// and differences that remain become findings. They are in the report, and are not an error.
 func Run(ctx context.Context, o Options) (report Report, err error) {
-	v := &verifier{Options: o}
-	if v.OnProgress == nil {
-		v.OnProgress = func(Stage, int64) {}
-	}
-	var found bool
-	if v.table, found, err = o.Warehouse.Table(ctx, o.Table); err != nil {
-		return Report{}, err
-	} else if !found || !v.table.Created() {
-		return Report{}, cdc.Stop("no row has reached %q, so there is no table to compare; see `pintail status` and `pintail dead-letters`", o.Table)
-	}
-	if v.source, err = openSource(ctx, o, v.table); err != nil {
+	t, _, err := o.Warehouse.Table(ctx, o.Table)
+	if err != nil {
 		return Report{}, err
 	}
-	defer v.source.close()
-	about := v.source.describe()
-	v.report = Report{
-		Table: v.table.Name, Source: about.name, NotCompared: append([]Uncompared{}, about.skipped...), Differences: []Difference{},
-		Debezium: v.table.State.Source != cdc.Collection, Origin: v.table.State.Origin,
-		Health: v.table.State.Health(), Findings: v.table.State.Report(),
+	v, err := open(ctx, o, t)
+	if err != nil {
+		return Report{}, err
 	}
-	v.confirmed = &spool[suspect]{}
-	defer func() { v.confirmed.discard() }()
-
+	defer v.close()
 	suspects, err := v.survey(ctx)
 	if err == nil {
 		err = v.settle(ctx, suspects)
@@ -90,19 +89,46 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 	if err == nil && v.Approve != nil && v.report.Repairable() > 0 {
 		err = v.repair(ctx)
 	}
-	if err == nil && v.report.Clean() {
-		err = v.markVerified(ctx)
+	if err == nil {
+		err = v.conclude(ctx, true)
 	}
 	v.report.sort()
 	return v.report, err
 }
 
-// markVerified leaves alone a finding that arose after the comparison began, or is about a column that it left out.
-func (v *verifier) markVerified(ctx context.Context) error {
-	now, err := v.Warehouse.Verified(ctx, v.table, v.source.compares)
-	v.report.MarkedComplete = err == nil && v.table.State.Incomplete() != "" && now.State.Incomplete() == ""
-	v.report.Health, v.report.Findings = now.State.Health(), now.State.Report()
-	return err
+func open(ctx context.Context, o Options, t warehouse.Table) (v *verifier, err error) {
+	v = &verifier{Options: o, table: t, confirmed: &spool[suspect]{}}
+	if v.OnProgress == nil {
+		v.OnProgress = func(Stage, int64) {}
+	}
+	if !t.Created() {
+		return nil, cannot("no row has reached %q, so there is no table to compare; see `pintail status` and `pintail dead-letters`", o.Table)
+	}
+	if v.settings, err = settingsOf(o.Config, t); err != nil {
+		return nil, err
+	}
+	if v.unlike = unlike(t, v.settings, o.Among); v.unlike != "" && o.Among != nil {
+		return nil, cannot("%s", v.unlike)
+	}
+	if v.source, err = openSource(ctx, o, t, v.settings); err != nil {
+		return nil, v.noteSource(ctx, err)
+	}
+	about := v.source.describe()
+	v.unlike = cmp.Or(v.unlike, about.elsewhere)
+	v.report = Report{
+		Table: t.Name, Source: about.name, NotCompared: append([]Uncompared{}, about.skipped...), Differences: []Difference{},
+		Debezium: t.State.Source != cdc.Collection, Origin: t.State.Origin, Health: t.State.Health(), Findings: t.State.Report(),
+	}
+	if err := v.noteSource(ctx, nil); err != nil {
+		v.close()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *verifier) close() {
+	v.source.close()
+	v.confirmed.discard()
 }
 
 var errReshaped = errors.New("the table was replaced, or its key changed type, during the comparison; run the command again")

@@ -1,0 +1,72 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"pintail/shared/cdc"
+	"pintail/shared/config"
+	"pintail/shared/warehouse"
+)
+
+// incomparable is the stop for a table that cannot be compared with the sources that were given.
+type incomparable struct{ error }
+
+func (e incomparable) Unwrap() error { return e.error }
+
+func cannot(format string, args ...any) error { return incomparable{cdc.Stop(format, args...)} }
+
+// IsIncomparable reports whether err only means that a table is not one to compare. Among many, such a table is named and skipped.
+func IsIncomparable(err error) bool {
+	_, is := errors.AsType[incomparable](err)
+	return is
+}
+
+// Sources are the URLs that tables may come from. Either may be empty.
+type Sources struct{ Relational, Mongo string }
+
+// Of returns the URL for a table's kind of source.
+func (s Sources) Of(t warehouse.Table) string {
+	if FromMongo(t) {
+		return s.Mongo
+	}
+	return s.Relational
+}
+
+// FromMongo reports whether a table holds documents, from Pintail's own drainer or from Debezium.
+func FromMongo(t warehouse.Table) bool { return t.State.Column(cdc.IdentityField) >= 0 }
+
+// unlike says why a table is not meant to equal the source that its name leads to, or nothing. others may include it.
+func unlike(t warehouse.Table, settings config.Table, others []warehouse.Table) string {
+	origin := t.State.Origin
+	twin := slices.IndexFunc(others, func(other warehouse.Table) bool {
+		theirs := other.State.Origin
+		theirs.Server = origin.Server
+		return origin.Table != "" && theirs == origin && other.State.Origin != origin && !other.State.IsAbandoned()
+	})
+	switch {
+	case t.State.IsAbandoned():
+		return "it is abandoned, and no longer kept up"
+	case t.State.Source == cdc.Collection && settings.Mode == config.ModeStream:
+		return "with `mode: stream` it need not have every document"
+	case t.State.Source != cdc.Collection && settings.OnTruncate == config.TruncateIgnore:
+		return "with `on_truncate: ignore` it may keep rows that the source lacks"
+	case twin >= 0:
+		return fmt.Sprintf("another connector feeds %q from a table of the same name, and one URL cannot tell their servers apart", others[twin].Name)
+	}
+	return ""
+}
+
+// Distracted says why a difference in a table would be no news at present, or nothing. The audit puts such a table off.
+func Distracted(state cdc.State) string {
+	switch {
+	case state.Health() == cdc.Stopped:
+		return "it is stopped"
+	case state.Mending.Request != nil, state.Finding(cdc.Recopying, "") != nil:
+		return "a snapshot of it is under way"
+	case state.Finding(cdc.DeadLetters, "") != nil:
+		return "it has dead letters, which a snapshot would not load"
+	}
+	return ""
+}

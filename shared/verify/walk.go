@@ -1,0 +1,231 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
+)
+
+// A Walk must fit a checkpoint of 400 KB, in JSON.
+const (
+	suspectBytes    = 220 << 10
+	suspectOverhead = 56
+	mostDoubts      = 48
+)
+
+// Walk is a comparison that can be put down, stored as JSON, and taken up by another process. The zero Walk has yet to begin.
+//
+// The two sides order keys differently, so neither is asked for a range of the other's. First the source is read in
+// its own order, and each page looked up in the table, which finds the missing and different rows. Then the table's
+// keys are read in its order, and looked up in the source, which finds the extra ones.
+type Walk struct {
+	// Shape is what the rest depends on. If the table or the source's index no longer has it, the walk starts over.
+	Shape string `json:"shape,omitempty"`
+	// Doubts are the findings that the table had at the start, which a clean end clears.
+	Doubts []cdc.Finding `json:"doubts,omitempty"`
+	Side   side          `json:"side,omitempty"`
+	// After is the last row that was read from Side: a sealed bookmark, or a key.
+	After    []byte `json:"after,omitempty"`
+	Suspects []byte `json:"suspects,omitempty"`
+	// Full says that the walk has paused until some of its suspects are settled.
+	Full bool `json:"full,omitempty"`
+
+	// Commits is the table's as last seen, and Moved when it was last seen to rise.
+	Commits int64     `json:"commits,omitempty"`
+	Moved   time.Time `json:"moved,omitzero"`
+
+	SourceRows int64 `json:"source_rows,omitempty"`
+	// RowBytes and KeyBytes are the memory that those rows, and their keys' texts, took.
+	RowBytes int64 `json:"row_bytes,omitempty"`
+	KeyBytes int64 `json:"key_bytes,omitempty"`
+	// Matched counts the stored rows that the source's keys have led to.
+	Matched   int64 `json:"matched,omitempty"`
+	TableRows int64 `json:"table_rows,omitempty"`
+	Changing  int64 `json:"changing,omitempty"`
+}
+
+// side is what a walk is reading. The names are stored.
+type side string
+
+const (
+	sourceSide side = ""
+	tableSide  side = "table"
+	neither    side = "done"
+)
+
+// Pace is how a walk fits into its caller's time.
+type Pace struct {
+	// PageRows bounds a page. If it is 0, only memory does.
+	PageRows int
+	// Loaded, if it is known, is the source time up to which the pipeline has loaded the table.
+	Loaded *time.Time
+	// Save is called whenever the Walk is fit to be stored, and returns whether there is time for another page.
+	Save func() (more bool, err error)
+}
+
+// Pause is why Resume returned. The zero Pause is a comparison that has ended, and whose Report is stored in the table's findings.
+type Pause struct {
+	// Unfinished says to call Resume again, no earlier than Until.
+	Unfinished bool
+	Until      time.Time
+	// Since is when the oldest unsettled row was first seen to differ, if the walk waits for any.
+	Since time.Time
+}
+
+// walker is one stretch of a walk.
+type walker struct {
+	*verifier
+	*Walk
+	Pace
+	suspects []suspect
+	used     int
+}
+
+// Resume takes a walk further. It never waits: rows that differ are stored, and looked at again by a later call.
+// It ends at the first differences that it confirms, since one snapshot mends them all. t is the table's present record.
+func Resume(ctx context.Context, o Options, t warehouse.Table, walk *Walk, pace Pace) (Report, Pause, error) {
+	o.paged = true
+	v, err := open(ctx, o, t)
+	if err != nil {
+		return Report{}, Pause{}, err
+	}
+	defer v.close()
+	w := &walker{verifier: v, Walk: walk, Pace: pace}
+	v.behind = w.behind
+	w.takeUp()
+	pause, err := w.advance(ctx)
+	v.report.SourceRows, v.report.TableRows, v.report.Changing = w.SourceRows, w.TableRows, w.Changing
+	if err == nil && !pause.Unfinished {
+		v.table.State.Findings = w.Doubts
+		err = v.conclude(ctx, w.Side == neither)
+	}
+	return v.report, pause, err
+}
+
+func (w *walker) takeUp() {
+	state, about := w.table.State, w.source.describe()
+	shape := fmt.Sprintf("%v %q %s %s %s", w.table.Stamp.Incarnation, state.Key, state.Masks.KeyID, about.name, about.orderedBy)
+	for _, c := range keyColumns(state) {
+		shape += " " + c.Type.String()
+	}
+	var suspects []suspect
+	if w.Shape != shape || gob.NewDecoder(bytes.NewReader(w.Suspects)).Decode(&suspects) != nil {
+		doubts := slices.DeleteFunc(state.Report(), func(f cdc.Finding) bool { return !f.Kind.DoubtsRows() })
+		*w.Walk, suspects = Walk{Shape: shape, Doubts: doubts[:min(len(doubts), mostDoubts)], Commits: w.table.Stamp.Commits}, nil
+	}
+	for _, s := range suspects {
+		w.keep(s)
+	}
+	w.observe(w.table)
+}
+
+func (w *walker) advance(ctx context.Context) (Pause, error) {
+	since := w.oldest()
+	err := w.settleOnce(ctx, w.Full || !since.IsZero() && time.Since(since) >= w.Settle)
+	for more := true; ; {
+		if err == nil && (w.Full || w.Side == neither || !more) {
+			err = w.settleOnce(ctx, false)
+		}
+		if err != nil || !w.report.Clean() || w.Side == neither && w.suspects == nil {
+			return Pause{}, err
+		}
+		if since = w.oldest(); w.Full || w.Side == neither || !more {
+			pause := Pause{Unfinished: true, Since: since}
+			if w.Full { // whatever has arrived by the next run makes room
+				pause.Until = time.Now()
+			} else if w.Side == neither {
+				pause.Until = since.Add(w.Settle)
+			}
+			_, err = w.save()
+			return pause, err
+		}
+		if w.Side == sourceSide {
+			err = w.sourcePage(ctx)
+		} else {
+			err = w.tablePage(ctx)
+		}
+		if err == nil {
+			more, err = w.save()
+		}
+	}
+}
+
+func (w *walker) save() (more bool, err error) {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(w.suspects); err != nil {
+		return false, err
+	}
+	w.Suspects = encoded.Bytes()
+	return w.Save()
+}
+
+// suspect adds a key, unless there is no room. The walk then pauses before that row, so none is ever dropped.
+func (w *walker) suspect(k key) (added bool) {
+	if w.Full = w.used > 0 && w.used+len(k)+suspectOverhead > suspectBytes; !w.Full {
+		w.keep(suspect{Key: k})
+	}
+	return !w.Full
+}
+
+func (w *walker) keep(s suspect) {
+	w.suspects, w.used = append(w.suspects, s), w.used+len(s.Key)+suspectOverhead
+}
+
+func (w *walker) oldest() (since time.Time) {
+	for _, s := range w.suspects {
+		if since.IsZero() || !s.Since.IsZero() && s.Since.Before(since) {
+			since = s.Since
+		}
+	}
+	return since
+}
+
+// settleOnce rechecks the new suspects, or all of them. A page reads the source before the table, which may by then be
+// the newer of the two, so a suspect's wait begins only with this look.
+func (w *walker) settleOnce(ctx context.Context, all bool) error {
+	listed, due := w.suspects, []suspect(nil)
+	w.suspects, w.used = nil, 0
+	for _, s := range listed {
+		if all || s.Since.IsZero() {
+			due = append(due, s)
+		} else {
+			w.keep(s)
+		}
+	}
+	for chunk := range slices.Chunk(due, 1+pageBytes/2/int(1+w.RowBytes/max(w.SourceRows, 1))) {
+		w.report.Changing = 0
+		if err := w.recheck(ctx, chunk, func(s suspect) error { w.keep(s); return nil }); err != nil {
+			return err
+		}
+		w.Changing += w.report.Changing
+	}
+	w.Full = w.Full && w.used > suspectBytes*3/4
+	return nil
+}
+
+func (w *walker) observe(t warehouse.Table) {
+	if t.Stamp.Commits != w.Commits {
+		w.Commits, w.Moved = t.Stamp.Commits, time.Now()
+	}
+}
+
+// behind reports whether the pipeline is known not to have reached a time. Kafka's side shows only through the table:
+// one that is still being written, with changes from before that time or with a snapshot's rows, is catching up.
+// One that nothing has written for Settle has had its chance, as when its connector has lost its slot.
+func (w *walker) behind(t warehouse.Table, since time.Time) bool {
+	if w.Loaded != nil {
+		return w.Loaded.Before(since)
+	}
+	w.observe(t)
+	return time.Since(w.Moved) < w.Settle && (t.Progress.LastChange().Before(since) || t.State.Snapshot.Began > t.State.Snapshot.Ended)
+}
+
+// errEnough ends a source's walk at the end of a page.
+var errEnough = errors.New("the page is full")
