@@ -154,7 +154,7 @@ func TestASilentConnectorIsNamedAndIsAskedAgainOnlyIfItRuns(t *testing.T) {
 	w.orders.expectReason(cdc.Suspect, `the connector "shop" has said nothing`)
 
 	beat()
-	w.asks(cdc.Blocking, "public.orders")
+	w.asks(cdc.Incremental, "public.orders") // a connector that is starting can lose a signal
 	beat()
 	last := w.asks(cdc.Blocking, "public.orders")
 	beat()

@@ -55,8 +55,8 @@ func (s *State) Ask(r Request) {
 // A blocking one needs less of the connector and shows a reset log, so it is also the last resort.
 func (s State) NextKind(notified bool, now time.Time) SnapshotKind {
 	tries := recent(s.Mending.Tries, now)
-	unable := slices.ContainsFunc(tries, func(t Try) bool { return t.Outcome == Unanswered || t.Outcome == Refused })
-	if !notified || unable || len(tries) >= mostTries-1 {
+	refused := slices.ContainsFunc(tries, func(t Try) bool { return t.Outcome == Refused })
+	if !notified || refused || len(tries) >= mostTries-1 {
 		return Blocking
 	}
 	return Incremental
