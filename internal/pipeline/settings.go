@@ -34,6 +34,7 @@ type Settings struct {
 	Mongo    *Mongo
 
 	Signals Signals
+	Audit   Audit
 	// Attended says that a person is waiting. Their runs check every table, and take over from a run that is under way.
 	Attended bool
 	// OnBatch, if set, is told of each commit.

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
+	"pintail/internal/mend"
 	"pintail/shared/cdc"
-	"pintail/shared/kafka"
 	"pintail/shared/ops"
 	"pintail/shared/verify"
 	"pintail/shared/warehouse"
@@ -21,7 +20,8 @@ const defaultSettle = 20 * time.Minute
 
 type verifyCommand struct {
 	target
-	Tables      []string       `arg:"" name:"table" help:"Tables, or their topics or collections."`
+	Tables      []string       `arg:"" optional:"" name:"table" help:"Tables, or their topics or collections, or globs such as 'shop.*'."`
+	All         bool           `help:"Compare every table that can be, and name the rest."`
 	URI         string         `name:"uri" env:"PINTAIL_MONGO_URI" placeholder:"mongodb://..." help:"The MongoDB source. The variable keeps a password off the command line."`
 	Source      string         `env:"PINTAIL_SOURCE_URL" placeholder:"postgres://...|mysql://..." help:"The PostgreSQL, MySQL or MariaDB source, which is only read."`
 	SourceTable string         `placeholder:"SCHEMA.TABLE" help:"The table there. The default is the one that the changes came from."`
@@ -34,56 +34,107 @@ type verifyCommand struct {
 func (verifyCommand) Help() string {
 	return "Lists the keys that are missing, extra or different, and exits with 1 if there are any. " +
 		"The source and the pipeline may keep running: a row is reported only once it has stood different for --settle.\n\n" +
+		"Differences become the table's findings, which starts its mending. A table that ends clean loses them.\n\n" +
 		"Example:\n\n\tpintail verify --db md:analytics --source postgres://reader@localhost/shop shop_public.orders\n" +
-		"\tpintail verify --db local.duckdb --uri mongodb://localhost --repair app.docs"
+		"\tpintail verify --db local.duckdb --uri mongodb://localhost --repair app.docs\n" +
+		"\tpintail verify --stack cdc --source postgres://reader@localhost/shop --all"
 }
 
 type verified struct {
-	Tables []verify.Report `json:"tables"`
+	Tables  []verify.Report `json:"tables"`
+	Skipped []skippedTable  `json:"skipped,omitempty"`
+}
+
+type skippedTable struct {
+	Table  cdc.TableName `json:"table"`
+	Reason string        `json:"reason"`
+}
+
+// Validate is called by the parser, so that its error is one of usage.
+func (v verifyCommand) Validate() error {
+	if v.All == (len(v.Tables) > 0) {
+		return errors.New("name tables or globs, or else pass --all")
+	}
+	return v.target.Validate()
 }
 
 func (v verifyCommand) Run(ctx context.Context, c *console) error {
-	switch {
-	case v.SourceTable != "" && len(v.Tables) > 1:
-		return errors.New("--source-table is the source of one table; name only that one")
-	case strings.Contains(strings.Join(v.Tables, " "), "://"): // an error that quoted it would show its password
+	if v.All {
+		v.Tables = []string{ops.Everything}
+	}
+	if strings.Contains(strings.Join(v.Tables, " "), "://") { // an error that quoted it would show its password
 		return errors.New("a URL is not a table; put --source or --uri before it")
 	}
 	return v.useExisting(ctx, func(o opened) error {
-		var done verified
-		var failures []error
-		for _, name := range v.Tables {
-			report, err := v.verify(ctx, c, o, name)
-			if err == nil && !report.Clean() {
-				err = fmt.Errorf("%s differs from its source on %d of its keys", report.Table, report.Total())
-			}
-			failures = append(failures, err)
-			if report.Source == "" {
-				continue
-			}
-			if done.Tables = append(done.Tables, report); !v.JSON {
-				failures = append(failures, printReport(c, report))
-			}
-			v.advise(c, report)
+		tables, err := o.Warehouse.Tables(ctx)
+		if err != nil {
+			return err
 		}
-		if v.JSON && done.Tables != nil {
+		selected, failures := ops.Select(tables, v.Tables)
+		if v.SourceTable != "" && (len(v.Tables) > 1 || len(selected) > 0 && !selected[0].Named) {
+			return errors.New("--source-table is the source of one table; name only that one")
+		}
+		done := verified{Tables: []verify.Report{}}
+		for _, t := range selected {
+			options := v.options(c, o, t.Table)
+			if !t.Named {
+				options.Among = tables
+			}
+			failures = append(failures, v.verify(ctx, c, o, options, &done))
+			if ctx.Err() != nil {
+				break
+			}
+		}
+		if v.JSON && len(done.Tables)+len(done.Skipped) > 0 {
 			failures = append(failures, printJSON(c, done))
+		}
+		if len(selected) > 0 && len(done.Skipped) == len(selected) {
+			failures = append(failures, errors.New("every table was skipped, so nothing was compared"))
 		}
 		return errors.Join(failures...)
 	})
 }
 
-// verify returns the zero report with any error, since a comparison that broke off proves nothing.
-func (v verifyCommand) verify(ctx context.Context, c *console, o opened, name string) (verify.Report, error) {
-	t, err := ops.FindTable(ctx, o.Warehouse, name)
-	if err != nil {
-		return verify.Report{}, err
+// verify prints no report after an error, since a comparison that broke off proves nothing.
+func (v verifyCommand) verify(ctx context.Context, c *console, o opened, options verify.Options, done *verified) error {
+	report, err := verify.Run(ctx, options)
+	switch {
+	case options.Among != nil && verify.IsIncomparable(err):
+		if done.Skipped = append(done.Skipped, skippedTable{options.Table, err.Error()}); !v.JSON {
+			c.say("%s is skipped: %s", options.Table, err)
+		}
+		return nil
+	case err != nil:
+		return err
 	}
+	if done.Tables = append(done.Tables, report); !v.JSON {
+		err = printReport(c, report)
+	}
+	if report.Clean() {
+		return err
+	}
+	v.advise(c, report)
+	if report.Debezium && report.Unrecorded == "" {
+		err = errors.Join(err, wake(ctx, o))
+	}
+	return errors.Join(fmt.Errorf("%s differs from its source on %d of its keys", report.Table, report.Total()), err)
+}
+
+// wake has the next drain look at the new findings. Whether that has a signal topic is not known here.
+func wake(ctx context.Context, o opened) error {
+	checkpoints, err := o.Checkpoints()
+	if err != nil {
+		return err
+	}
+	return mend.Wake(ctx, checkpoints)
+}
+
+func (v verifyCommand) options(c *console, o opened, t warehouse.Table) verify.Options {
 	options := verify.Options{
 		Warehouse: o.Warehouse, Config: o.Config, Table: t.Name, URL: v.Source, SourceTable: v.SourceTable,
 		Limit: int(v.Limit), OnProgress: stagePrinter(c, t.Name),
 	}
-	if t.State.Column(cdc.IdentityField) >= 0 {
+	if verify.FromMongo(t) {
 		options.URL = cmp.Or(v.URI, v.Source)
 	}
 	if v.Settle != nil {
@@ -94,11 +145,7 @@ func (v verifyCommand) verify(ctx context.Context, c *console, o opened, name st
 	if v.Repair {
 		options.Approve = func(found verify.Report) error { return v.approve(c, found) }
 	}
-	report, err := verify.Run(ctx, options)
-	if err != nil {
-		return verify.Report{}, err
-	}
-	return report, nil
+	return options
 }
 
 func (v verifyCommand) approve(c *console, found verify.Report) error {
@@ -111,66 +158,4 @@ func (v verifyCommand) approve(c *console, found verify.Report) error {
 		return c.confirm(v.Yes, "%d of the %d rows of %s will be removed.", found.Extra, found.TableRows, found.Table)
 	}
 	return c.confirm(v.Yes, "%d of the %d rows of %s will be removed, and %d copied again.", found.Extra, found.TableRows, found.Table, found.Missing+found.Different)
-}
-
-// stagePrinter notes the progress every few seconds, and seldom while there is nothing to do but wait.
-func stagePrinter(c *console, table cdc.TableName) func(verify.Stage, int64) {
-	printed, last := time.Now(), ""
-	return func(stage verify.Stage, rows int64) {
-		line, quiet := fmt.Sprintf("%s: %s: %d rows", table, stage, rows), time.Since(printed)
-		if quiet > 2*time.Second && line != last || quiet > 30*time.Second {
-			c.note("%s", line)
-			printed, last = time.Now(), line
-		}
-	}
-}
-
-func printReport(c *console, r verify.Report) error {
-	if len(r.Differences) > 0 {
-		rows := make([][]string, len(r.Differences))
-		for i, d := range r.Differences {
-			rows[i] = []string{string(d.Kind), d.KeyText(), cmp.Or(d.Note, strings.Join(d.Columns, ", "))}
-		}
-		if err := c.table([]string{"ROW", "KEY", "COLUMNS"}, rows); err != nil {
-			return err
-		}
-	}
-	if unlisted := r.Total() - int64(len(r.Differences)); unlisted > 0 {
-		c.say("and %d more; --limit lists them", unlisted)
-	}
-	outcome := "no differences"
-	if !r.Clean() {
-		outcome = fmt.Sprintf("%d missing, %d extra, %d different", r.Missing, r.Extra, r.Different)
-	}
-	if r.Repaired > 0 {
-		outcome = strconv.FormatInt(r.Repaired, 10) + " repaired, which leaves " + outcome
-	}
-	c.say("%s (%d rows) against %s (%d rows): %s", r.Table, r.TableRows, r.Source, r.SourceRows, outcome)
-	if r.Changing > 0 {
-		c.say("not compared: %d rows that the pipeline kept rewriting", r.Changing)
-	}
-	for _, column := range r.NotCompared {
-		c.say("not compared: column %q: %s", column.Column, column.Reason)
-	}
-	if r.Clean() {
-		c.say("%s is %s.", r.Table, r.Health)
-		tellFindings(c.say, []ops.Troubled{{Name: r.Table.String(), Origin: r.Origin, Findings: r.Findings}})
-	}
-	return nil
-}
-
-// advise says what to do about the differences that remain.
-func (v verifyCommand) advise(c *console, r verify.Report) {
-	if r.Clean() {
-		return
-	}
-	if !v.Repair {
-		c.note("If `pintail status` shows lag or dead letters, deal with those first.")
-	}
-	if !v.Repair && r.Repairable() > 0 {
-		c.note("--repair mends %d of the %d.", r.Repairable(), r.Total())
-	}
-	if r.Repairable() < r.Total() {
-		c.note("%s needs its missing and different rows sent again.\n%s", r.Table, strings.TrimSpace(kafka.BackfillSteps(r.Origin)))
-	}
 }

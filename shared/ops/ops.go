@@ -98,6 +98,10 @@ func FindTable(ctx context.Context, w *warehouse.Warehouse, name string) (wareho
 	if err != nil {
 		return warehouse.Table{}, err
 	}
+	return tableAmong(tables, name)
+}
+
+func tableAmong(tables []warehouse.Table, name string) (warehouse.Table, error) {
 	var matches []warehouse.Table
 	for _, t := range tables {
 		if means(name, t.Name, t.Source) {

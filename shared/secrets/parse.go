@@ -1,9 +1,12 @@
 package secrets
 
 import (
+	"cmp"
 	"encoding/json"
+	"net"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -32,11 +35,42 @@ var uriPassword = regexp.MustCompile(`^[a-z+]+://[^:]*:(.+)@`)
 // confidential lists what no log may hold, in each form that a driver's error might repeat.
 func (s Secret) confidential() []string {
 	values := []string{s.Text, s.Password, s.PrivateKey, s.PrivateKeyPassword, s.URI}
-	for _, uri := range []string{s.Text, s.URI} {
+	for _, uri := range []string{s.Text, s.URI, s.DatabaseURL()} {
 		if match := uriPassword.FindStringSubmatch(uri); match != nil {
 			unescaped, _ := url.PathUnescape(match[1]) // empty if it was not escaped
 			values = append(values, match[1], unescaped)
 		}
 	}
 	return values
+}
+
+// DatabaseURL returns the postgres:// or mysql:// URL that a secret holds, or that its RDS fields make. It is empty for any other.
+func (s Secret) DatabaseURL() string {
+	address := cmp.Or(s.URI, s.Text)
+	if scheme, _, _ := strings.Cut(address, "://"); slices.Contains([]string{"postgres", "postgresql", "mysql", "mariadb"}, scheme) {
+		return address
+	}
+	made := url.URL{User: url.UserPassword(s.Username, s.Password), Host: s.Host, Path: "/" + s.Database}
+	switch {
+	case s.Host == "" || s.Username == "":
+		return ""
+	case strings.Contains(s.Engine, "postgres"):
+		made.Scheme = "postgres"
+	case strings.Contains(s.Engine, "mysql"), s.Engine == "mariadb":
+		made.Scheme = "mysql"
+	default:
+		return ""
+	}
+	if s.Port != "" {
+		made.Host = net.JoinHostPort(s.Host, string(s.Port))
+	}
+	return made.String()
+}
+
+// port is a number where RDS wrote the secret, and text where the console did.
+type port string
+
+func (p *port) UnmarshalJSON(text []byte) error {
+	*p = port(strings.Trim(string(text), `"`))
+	return nil
 }

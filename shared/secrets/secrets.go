@@ -26,6 +26,12 @@ type Secret struct {
 	PrivateKey         string `json:"privateKey"`
 	PrivateKeyPassword string `json:"privateKeyPassword"`
 	URI                string `json:"uri"`
+
+	// The rest is what RDS stores beside a login.
+	Engine   string `json:"engine"`
+	Host     string `json:"host"`
+	Port     port   `json:"port"`
+	Database string `json:"dbname"`
 }
 
 // Store is safe for concurrent use.

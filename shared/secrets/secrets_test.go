@@ -1,6 +1,7 @@
 package secrets_test
 
 import (
+	"crypto/rand"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +19,7 @@ func TestStore(t *testing.T) {
 	var hidden []string
 	store := secrets.New(server.Config, func(value string) { hidden = append(hidden, value) })
 	create := func(t *testing.T, value string) string {
-		out, err := client.CreateSecret(t.Context(), &secretsmanager.CreateSecretInput{Name: new(t.Name()), SecretString: &value})
+		out, err := client.CreateSecret(t.Context(), &secretsmanager.CreateSecretInput{Name: new(rand.Text()), SecretString: &value})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -33,7 +34,7 @@ func TestStore(t *testing.T) {
 	}{
 		"text with a newline": {"token-1\n", secrets.Secret{Text: "token-1"}, []string{"token-1"}},
 		"one field":           {`{"token": "token-2"}`, secrets.Secret{Text: "token-2"}, []string{"token-2"}},
-		"login":               {`{"username": "app", "password": "pw", "port": 1}`, secrets.Secret{Username: "app", Password: "pw"}, []string{"pw"}},
+		"login":               {`{"username": "app", "password": "pw", "port": 1}`, secrets.Secret{Username: "app", Password: "pw", Port: "1"}, []string{"pw"}},
 		"connection string":   {uri, secrets.Secret{Text: uri}, []string{uri, "p%40ss", "p@ss"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -55,6 +56,25 @@ func TestStore(t *testing.T) {
 				t.Errorf("got %v, want a stop that names the secret and not its value", err)
 			}
 		})
+	}
+
+	for stored, want := range map[string]string{
+		"mysql://app:pw@db.example.com":                             "mysql://app:pw@db.example.com",
+		`{"uri": "postgres://app@db.example.com/shop", "note": ""}`: "postgres://app@db.example.com/shop",
+		`{"engine": "aurora-postgresql", "host": "db", "port": 5433, "username": "app", "password": "p@s/s", "dbname": "shop"}`: "postgres://app:p%40s%2Fs@db:5433/shop",
+		`{"engine": "mariadb", "host": "db", "port": "3307", "username": "app", "password": "pw"}`:                              "mysql://app:pw@db:3307/",
+		`{"engine": "sqlserver", "host": "db", "username": "app", "password": "pw"}`:                                            "",
+		`{"username": "app", "password": "pw"}`:                                                                                 "",
+		uri:                                                                                                                     "",
+	} {
+		t.Run("database", func(t *testing.T) {
+			if got, err := store.Get(t.Context(), create(t, stored)); err != nil || got.DatabaseURL() != want {
+				t.Errorf("%s gave %q, %v; want %q", stored, got.DatabaseURL(), err, want)
+			}
+		})
+	}
+	if !slices.Contains(hidden, "p%40s%2Fs") {
+		t.Error("a password is not hidden as its URL has it")
 	}
 
 	t.Run("missing", func(t *testing.T) {

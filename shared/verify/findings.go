@@ -91,7 +91,6 @@ func (v *verifier) conclude(ctx context.Context, whole bool) (err error) {
 		now, err = v.raise(ctx, whole)
 	}
 	v.report.Health, v.report.Findings = now.State.Health(), now.State.Report()
-	v.report.WantsSnapshot = now.State.WantsSnapshot()
 	return err
 }
 

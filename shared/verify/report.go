@@ -84,8 +84,6 @@ type Report struct {
 	Settings []string `json:"check_settings,omitempty"`
 	// Unrecorded, if set, is why the differences did not become findings.
 	Unrecorded string `json:"unrecorded,omitempty"`
-	// WantsSnapshot says that the table is left with a finding that a snapshot would settle.
-	WantsSnapshot bool `json:"-"`
 
 	// Debezium is set where only a snapshot of Origin can supply missing and different rows.
 	Debezium bool       `json:"-"`

@@ -23,17 +23,6 @@ func IsIncomparable(err error) bool {
 	return is
 }
 
-// Sources are the URLs that tables may come from. Either may be empty.
-type Sources struct{ Relational, Mongo string }
-
-// Of returns the URL for a table's kind of source.
-func (s Sources) Of(t warehouse.Table) string {
-	if FromMongo(t) {
-		return s.Mongo
-	}
-	return s.Relational
-}
-
 // FromMongo reports whether a table holds documents, from Pintail's own drainer or from Debezium.
 func FromMongo(t warehouse.Table) bool { return t.State.Column(cdc.IdentityField) >= 0 }
 

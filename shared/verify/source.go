@@ -71,7 +71,8 @@ func openSource(ctx context.Context, o Options, t warehouse.Table, settings conf
 // connectors has, for each scheme, the values of source.connector that such a URL can be the source of.
 var connectors = map[string][]string{"postgres": {"postgresql"}, "postgresql": {"postgresql"}, "mysql": {"mysql", "mariadb"}, "mariadb": {"mysql", "mariadb"}}
 
-func settingsOf(c config.Config, t warehouse.Table) (config.Table, error) {
+// SettingsOf returns the config of a table's topic or collection.
+func SettingsOf(c config.Config, t warehouse.Table) (config.Table, error) {
 	if t.State.Source != cdc.Collection {
 		return c.Topic(t.Source)
 	}

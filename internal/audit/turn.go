@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/checkpoint"
+	"pintail/shared/config"
+	"pintail/shared/mongo"
+	"pintail/shared/verify"
+	"pintail/shared/warehouse"
+)
+
+const (
+	// patience is how long rows may wait for a pipeline that is behind. Its own alarms are for that.
+	patience = 24 * time.Hour
+	// recordsLast is how long the tables' records serve, before they are read again.
+	recordsLast = time.Minute
+)
+
+// run is one invocation's work.
+type run struct {
+	Auditor
+	config config.Config
+	tables []warehouse.Table
+	read   time.Time
+}
+
+// turn takes one table's comparison as far as it goes by a time.
+func (r *run) turn(ctx context.Context, name cdc.TableName, until time.Time) (pause verify.Pause, err error) {
+	if time.Since(r.read) > recordsLast {
+		tables, err := r.Warehouse.Tables(ctx)
+		if err != nil {
+			return pause, err
+		}
+		r.tables, r.read = tables, time.Now()
+	}
+	// The queue's lease is the one that counts. This one only keeps a run that lost it from moving the walk back.
+	walk, err := checkpoint.Seize[verify.Walk](ctx, r.Store, fmt.Sprintf("%s/%q.%q", queueKey, name.Schema, name.Name), 0)
+	if err != nil {
+		return pause, err
+	}
+	if i := slices.IndexFunc(r.tables, func(t warehouse.Table) bool { return t.Name == name }); i >= 0 {
+		ended := Ended{Table: name, Source: r.tables[i].Source}
+		pause, err = r.compare(ctx, r.tables[i], &walk.State, &ended, func() (bool, error) { return time.Now().Before(until), walk.Save(ctx) })
+		if err != nil || pause.Unfinished {
+			return pause, err
+		}
+		r.OnEnd(ended)
+	}
+	walk.State = verify.Walk{}
+	return pause, walk.Release(ctx)
+}
+
+// compare fills in ended, unless the walk is unfinished.
+func (r *run) compare(ctx context.Context, t warehouse.Table, walk *verify.Walk, ended *Ended, save func() (bool, error)) (verify.Pause, error) {
+	end := func(outcome Outcome, reason string) (verify.Pause, error) {
+		ended.Outcome, ended.Reason = outcome, reason
+		return verify.Pause{}, nil
+	}
+	url, err := r.URL(ctx, t)
+	if err != nil {
+		return verify.Pause{}, err
+	} else if url == "" && t.Created() {
+		return end(Skipped, "there is no secret for its kind of source; set the stack's SourceSecretArn or MongoUriSecretArn")
+	}
+	pace, distracted := verify.Pace{PageRows: r.PageRows, Save: save}, verify.Distracted(t.State)
+	if t.State.Source == cdc.Collection && !t.State.IsAbandoned() {
+		status, err := mongo.ReadStatus(ctx, r.Store, t.Source)
+		switch pace.Loaded = &status.Position; {
+		case err != nil:
+			return verify.Pause{}, err
+		case !status.Started:
+			return end(Skipped, "its drainer keeps its checkpoint elsewhere")
+		case status.Snapshot != nil:
+			distracted = "a snapshot of it is under way"
+		}
+	}
+	if distracted != "" {
+		return end(PutOff, distracted)
+	}
+	options := verify.Options{Warehouse: r.Warehouse, Config: r.config, Table: t.Name, URL: url, Settle: r.Settle, Among: r.tables}
+	report, pause, err := verify.Resume(ctx, options, t, walk, pace)
+	switch ended.Report = report; {
+	case verify.IsIncomparable(err):
+		return end(Skipped, err.Error())
+	case verify.IsGone(err):
+		return end(Gone, err.Error())
+	case err != nil:
+		return pause, err
+	case pause.Unfinished && !pause.Since.IsZero() && time.Since(pause.Since) > max(patience, 2*r.Settle):
+		return end(PutOff, "the pipeline has not caught up with the rows that differ; `pintail status` shows its lag")
+	case pause.Unfinished:
+		return pause, nil
+	case report.Clean():
+		return end(Equal, "")
+	case report.Unrecorded != "":
+		return end(PutOff, report.Unrecorded)
+	}
+	if err := r.mend(ctx, t); err != nil {
+		return pause, err
+	}
+	return end(Differs, "")
+}
+
+// mend starts the mending of a table that differs. A topic's is the Kafka drainer's job.
+// A collection's needs only a note in its checkpoint, under the same limits.
+func (r *run) mend(ctx context.Context, t warehouse.Table) error {
+	if t.State.Source != cdc.Collection {
+		return r.Wake(ctx)
+	}
+	settings, err := verify.SettingsOf(r.config, t)
+	if err != nil {
+		return err
+	}
+	// The try is stored first. A crash then costs one of the table's tries, rather than a copy that nothing counted.
+	now, held := time.Now().UTC(), ""
+	_, err = r.Warehouse.Amend(ctx, t.Name, func(state *cdc.State) {
+		held = state.Hold(settings.Mend == config.MendAsk, now)
+		if state.SayHeld(held, now); held == "" {
+			state.NoteTry(cdc.Try{Time: now, Causes: state.Causes(), Outcome: cdc.Copied})
+		}
+	})
+	if err != nil || held != "" {
+		return err
+	}
+	return mongo.Resync(ctx, r.Store, t.Source)
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/kafka"
+	"pintail/shared/ops"
+	"pintail/shared/verify"
+)
+
+// stagePrinter notes the progress every few seconds, and seldom while there is nothing to do but wait.
+func stagePrinter(c *console, table cdc.TableName) func(verify.Stage, int64) {
+	printed, last := time.Now(), ""
+	return func(stage verify.Stage, rows int64) {
+		line, quiet := fmt.Sprintf("%s: %s: %d rows", table, stage, rows), time.Since(printed)
+		if quiet > 2*time.Second && line != last || quiet > 30*time.Second {
+			c.note("%s", line)
+			printed, last = time.Now(), line
+		}
+	}
+}
+
+func printReport(c *console, r verify.Report) error {
+	if len(r.Differences) > 0 {
+		rows := make([][]string, len(r.Differences))
+		for i, d := range r.Differences {
+			rows[i] = []string{string(d.Kind), d.KeyText(), cmp.Or(d.Note, strings.Join(d.Columns, ", "))}
+		}
+		if err := c.table([]string{"ROW", "KEY", "COLUMNS"}, rows); err != nil {
+			return err
+		}
+	}
+	if unlisted := r.Total() - int64(len(r.Differences)); unlisted > 0 {
+		c.say("and %d more; --limit lists them", unlisted)
+	}
+	outcome := "no differences"
+	if !r.Clean() {
+		outcome = fmt.Sprintf("%d missing, %d extra, %d different", r.Missing, r.Extra, r.Different)
+	}
+	if r.Repaired > 0 {
+		outcome = strconv.FormatInt(r.Repaired, 10) + " repaired, which leaves " + outcome
+	}
+	c.say("%s (%d rows) against %s (%d rows): %s", r.Table, r.TableRows, r.Source, r.SourceRows, outcome)
+	if r.Changing > 0 {
+		c.say("not compared: %d rows that the pipeline kept rewriting", r.Changing)
+	}
+	for _, column := range r.NotCompared {
+		c.say("not compared: column %q: %s", column.Column, column.Reason)
+	}
+	if r.Clean() {
+		c.say("%s is %s.", r.Table, r.Health)
+		tellFindings(c.say, []ops.Troubled{{Name: r.Table.String(), Origin: r.Origin, Findings: r.Findings}})
+	}
+	return nil
+}
+
+// advise says what to do about the differences that remain.
+func (v verifyCommand) advise(c *console, r verify.Report) {
+	if r.Unrecorded != "" {
+		c.note("The differences are not kept as findings of %s, since %s.", r.Table, r.Unrecorded)
+	} else {
+		c.note("%s is now %s. If its changes were only late, the drain that brings them takes that back.", r.Table, r.Health)
+	}
+	if !v.Repair {
+		c.note("If `pintail status` shows lag or dead letters, deal with those first.")
+	}
+	for _, setting := range r.Settings {
+		c.note("A snapshot alone will not keep %s right. Check %s.", r.Table, setting)
+	}
+	if !v.Repair && r.Repairable() > 0 {
+		c.note("--repair mends %d of the %d.", r.Repairable(), r.Total())
+	}
+	if r.Repairable() < r.Total() {
+		c.note("%s needs its missing and different rows sent again. A drain with --signal-topic sees to that; otherwise:\n%s",
+			r.Table, strings.TrimSpace(kafka.BackfillSteps(r.Origin)))
+	}
+}
