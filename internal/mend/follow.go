@@ -47,23 +47,39 @@ func (c *connector) follow(ctx context.Context, t *warehouse.Table) error {
 
 // finish sweeps a table once it holds every record from before its snapshot ended, in every partition.
 func (c *connector) finish(ctx context.Context, t *warehouse.Table, ended time.Time, scanned int64) error {
-	id := t.State.Mending.Request.ID
-	loaded, ends, err := c.hasLoaded(ctx, *t, ended.Add(min(straggle, c.timeout/2)))
+	r := *t.State.Mending.Request
+	until := latestOf(ended.Add(min(straggle, c.timeout/2)), r.Until)
+	loaded, ends, err := c.hasLoaded(ctx, *t, until)
 	if err != nil || !loaded {
 		c.lookBy(0)
 		return err
 	}
-	// Each row that was scanned is sent, or left out for a change that was. So fewer records than rows means that some went elsewhere.
-	for partition, end := range ends {
-		scanned -= max(end-t.State.Mending.Request.Starts[partition], 0)
+	// Compaction removes a snapshot's row for the sake of a later change, which the table must then have too.
+	if hole := t.Progress.LastHole(); r.Until.IsZero() && hole.After(until) {
+		waiting, err := c.amendRequest(ctx, t, func(s *cdc.State) { s.Mending.Request.Until = hole })
+		if c.update(t, waiting, err, ""); err != nil || t.State.Mending.Request == nil || t.State.Mending.Request.ID != r.ID {
+			return err
+		}
+		return c.finish(ctx, t, ended, scanned)
 	}
+	starts, err := c.cluster.Starts(ctx, t.Source)
+	if err != nil {
+		return err
+	}
+	for partition, end := range ends {
+		// Retention may have taken some of the snapshot before its reader got there. A mapping finds that out late, or never.
+		if start := starts[partition]; start > r.Starts[partition] && (start > heldBy(*t)[partition] || t.Progress.LastHole().After(r.Time)) {
+			return c.fail(ctx, t, cdc.Interrupted)
+		}
+		scanned -= max(end-r.Starts[partition], 0)
+	}
+	// Each row that was scanned is sent, or left out for a change that was. So fewer records than rows means that some went elsewhere.
 	if scanned > 0 {
 		return c.fail(ctx, t, cdc.Misrouted)
 	}
-	spoiled := t.State.Mending.Request.Spoiled
-	finished, swept, err := c.Warehouse.Finish(ctx, t.Name, id)
-	if spoiled != "" {
-		c.update(t, finished, err, "its snapshot %s", spoiled)
+	finished, swept, err := c.Warehouse.Finish(ctx, t.Name, r.ID)
+	if r.Spoiled != "" {
+		c.update(t, finished, err, "its snapshot %s", r.Spoiled)
 	} else {
 		c.update(t, finished, err, "its snapshot has loaded, and %d rows that the source no longer has were removed; it is %s", swept, finished.State.Health())
 	}
@@ -79,12 +95,16 @@ func (c *connector) hasLoaded(ctx context.Context, t warehouse.Table, at time.Ti
 	if err != nil {
 		return false, nil, err
 	}
+	unread, err := c.cluster.AnyBetween(ctx, t.Source, heldBy(t), ends)
+	return !unread && err == nil, ends, err
+}
+
+func heldBy(t warehouse.Table) cdc.Ends {
 	held := cdc.Ends{}
 	for partition, offset := range t.Offsets() {
 		held[partition] = offset + 1
 	}
-	unread, err := c.cluster.AnyBetween(ctx, t.Source, held, ends)
-	return !unread && err == nil, ends, err
+	return held
 }
 
 // await deals with a request that has not ended. A connector that is down will read the signal when it is back, and a second
@@ -135,12 +155,16 @@ func (c *connector) topics() []string {
 }
 
 func (c *connector) fail(ctx context.Context, t *warehouse.Table, outcome cdc.Outcome) error {
-	id := t.State.Mending.Request.ID
-	failed, err := c.Warehouse.Amend(ctx, t.Name, func(s *cdc.State) {
-		if r := s.Mending.Request; r != nil && r.ID == id {
-			s.EndRequest(outcome, time.Now())
-		}
-	})
+	failed, err := c.amendRequest(ctx, t, func(s *cdc.State) { s.EndRequest(outcome, time.Now()) })
 	c.update(t, failed, err, "its snapshot %s", outcome)
 	return err
+}
+
+// amendRequest edits a table's state, unless another mender has ended its request meanwhile.
+func (c *connector) amendRequest(ctx context.Context, t *warehouse.Table, edit func(*cdc.State)) (warehouse.Table, error) {
+	return c.Warehouse.Amend(ctx, t.Name, func(s *cdc.State) {
+		if r := s.Mending.Request; r != nil && r.ID == t.State.Mending.Request.ID {
+			edit(s)
+		}
+	})
 }

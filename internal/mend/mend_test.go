@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"pintail/internal/messages"
 	"pintail/internal/warehousetest"
 	"pintail/shared/cdc"
@@ -221,6 +223,36 @@ func TestASnapshotThatProvesNothingSweepsNothing(t *testing.T) {
 	}
 }
 
+func TestASnapshotThatRetentionTookUnreadSweepsNothing(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	w.orders.answer(w.asks(cdc.Incremental, "public.orders"))
+	w.orders.load(0, 2)
+	var unread kadm.Offsets
+	unread.AddOffset(w.orders.topic(), 1, 4, -1)
+	_, err := kadm.NewClient(w.producer).DeleteRecords(t.Context(), unread)
+	must(t, err)
+	if w.asks(cdc.Incremental, "public.orders"); len(w.orders.held()) != 6 {
+		t.Errorf("the table has only %q", w.orders.held())
+	}
+}
+
+func TestARowThatCompactionReplacedIsNotSwept(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.doubt(cdc.RowsDiffer)
+	w.orders.answer(w.asks(cdc.Incremental, "public.orders"))
+	w.orders.unloaded[1] = w.orders.unloaded[1][1:] // row 1's
+	w.orders.load()
+	w.now = w.now.Add(time.Hour)
+	w.orders.set(1, "later")
+	if w.asksNothing(); len(w.orders.held()) != 6 {
+		t.Errorf("the table has only %q", w.orders.held())
+	}
+	w.orders.load()
+	w.asksNothing()
+	w.orders.expectRight()
+}
+
 func TestARowThatIsRejectedIsNotSwept(t *testing.T) {
 	w := newWorld(t, "")
 	w.orders.doubt(cdc.RowsDiffer)
@@ -260,6 +292,13 @@ func TestAskFirstWaitsForResync(t *testing.T) {
 	}
 	w.orders.load()
 	w.asks(cdc.Incremental, "public.items", "public.orders")
+}
+
+func TestATableThatKeepsTruncatedRowsIsNotSweptUnasked(t *testing.T) {
+	w := newWorld(t, "tables: {shop.public.orders: {on_truncate: ignore}}")
+	w.orders.doubt(cdc.RecordsLost)
+	w.asksNothing()
+	w.orders.expectReason(cdc.Suspect, "`on_truncate: ignore`")
 }
 
 func TestAChangeUnderTheOldKeyAfterARekeyIsNoDeadLetter(t *testing.T) {

@@ -133,7 +133,8 @@ func unfit(t warehouse.Table) string {
 	return ""
 }
 
+// asksFirst is true too of a table that keeps truncated rows, which a sweep would remove.
 func (l *look) asksFirst(t warehouse.Table) bool {
 	settings, err := l.Config.Topic(t.Source)
-	return err != nil || settings.Mend == config.MendAsk // a config that fails has stopped the table
+	return err != nil || settings.Mend == config.MendAsk || settings.OnTruncate == config.TruncateIgnore // a config that fails has stopped the table
 }

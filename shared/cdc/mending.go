@@ -118,7 +118,7 @@ func (s State) Hold(askFirst bool, now time.Time) (reason string) {
 	case s.Finding(Requested, "") != nil:
 		return ""
 	case askFirst:
-		return "`mend: ask` is set, so Pintail waits for your word: " + override
+		return "`mend: ask` or `on_truncate: ignore` is set, so Pintail waits for your word: " + override
 	}
 	var copied time.Time
 	for _, cause := range s.Causes() {

@@ -69,18 +69,23 @@ func (p Progress) Partitions() map[int32]Point {
 
 // LastChange returns the latest source time seen, or failing that the latest record time.
 func (p Progress) LastChange() time.Time {
-	if latest := cmp.Or(p.latest(streamPoint), p.latest(partitionPoint)); latest > 0 {
-		return time.UnixMicro(latest).UTC()
-	}
-	return time.Time{}
+	return timeOf(cmp.Or(p.latest(streamPoint), p.latest(partitionPoint)))
 }
 
 // LastRead returns when the connector read the latest snapshot row that the table has, or zero.
 func (p Progress) LastRead() time.Time {
-	if latest := max(p.latest(readPoint), p.latest(incrementalPoint)-incrementalPause.Microseconds()); latest > 0 {
-		return time.UnixMicro(latest).UTC()
+	return timeOf(max(p.latest(readPoint), p.latest(incrementalPoint)-incrementalPause.Microseconds()))
+}
+
+// LastHole returns when the table's reader last passed over offsets, or zero.
+func (p Progress) LastHole() time.Time { return timeOf(p.latest(holePoint)) }
+
+// timeOf is the inverse of micros.
+func timeOf(micros int64) time.Time {
+	if micros <= 0 {
+		return time.Time{}
 	}
-	return time.Time{}
+	return time.UnixMicro(micros).UTC()
 }
 
 func (p Point) raise(other Point) Point {

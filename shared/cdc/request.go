@@ -36,6 +36,8 @@ type Request struct {
 	First  bool      `json:"first,omitempty"`
 	Middle bool      `json:"middle,omitempty"`
 	Last   time.Time `json:"last,omitzero"`
+	// Until, unless zero, is how far the table must be loaded before the sweep, where that is past the snapshot's end.
+	Until time.Time `json:"until,omitzero"`
 	// Spoiled, unless empty, is why the snapshot can prove nothing.
 	Spoiled Outcome `json:"spoiled,omitempty"`
 }

@@ -86,7 +86,7 @@ func (t TableStatus) OtherNotices() []Notice {
 // backfillFor returns the snapshot steps that a table's findings call for, or nothing.
 func backfillFor(state cdc.State) string {
 	remedy := cdc.Remedy("")
-	for _, f := range state.Findings {
+	for _, f := range state.Report() {
 		switch {
 		case state.Source == cdc.Collection:
 		case f.Remedy == cdc.WholeSnapshot, f.Remedy == cdc.Replay:

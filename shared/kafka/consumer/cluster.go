@@ -68,6 +68,11 @@ func (c *Cluster) since(at time.Time) lister {
 	}
 }
 
+// Starts returns the first offset that each of a topic's partitions still has.
+func (c *Cluster) Starts(ctx context.Context, topic string) (cdc.Ends, error) {
+	return c.offsets(ctx, c.admin.ListStartOffsets, topic)
+}
+
 // Ends returns where a topic's partitions end now.
 func (c *Cluster) Ends(ctx context.Context, topic string) (cdc.Ends, error) {
 	return c.offsets(ctx, c.admin.ListEndOffsets, topic)
@@ -91,7 +96,7 @@ func (c *Cluster) FirstSince(ctx context.Context, at time.Time, topics ...string
 
 // between returns the first limit records of each partition from one offset up to another, or as many as retention has left.
 func (c *Cluster) between(ctx context.Context, topic string, from, to cdc.Ends, limit int) (map[partitionID][]cdc.Record, error) {
-	starts, err := c.offsets(ctx, c.admin.ListStartOffsets, topic)
+	starts, err := c.Starts(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
