@@ -56,6 +56,12 @@ Parameters:
     Description: How long a mapping gathers records for one batch. MotherDuck's bill falls in proportion as this rises.
     MinValue: 0
     MaxValue: 300
+  AuditHours:
+    Type: String
+    Default: "24"
+    Description: Hours between comparisons of every table with its source, or 0 for none. It needs SourceSecretArn or MongoUriSecretArn.
+    AllowedPattern: '0|[1-9][0-9]{0,3}'
+    ConstraintDescription: must be a whole number of hours
 
   KafkaBrokers:
     Type: String
@@ -109,6 +115,24 @@ Parameters:
     Description: The secret with the registry's username and password.
     AllowedPattern: '(arn:[a-z-]+:secretsmanager:.+-[A-Za-z0-9]{6})?'
     ConstraintDescription: must be the complete ARN of a Secrets Manager secret
+  SignalTopic:
+    Type: String
+    Default: ""
+    Description: The connectors' signal.kafka.topic, on KafkaBrokers. Pintail asks there for a snapshot of each suspect table.
+    AllowedPattern: '[A-Za-z0-9._-]*'
+    ConstraintDescription: must be one topic's name
+  NotificationTopic:
+    Type: String
+    Default: ""
+    Description: The connectors' notification.sink.topic.name. With it, snapshots can be incremental.
+    AllowedPattern: '[A-Za-z0-9._-]*'
+    ConstraintDescription: must be one topic's name
+  SourceSecretArn:
+    Type: String
+    Default: ""
+    Description: The secret with a postgres:// or mysql:// URL, or in RDS's form, by which the audit reads the connectors' database.
+    AllowedPattern: '(arn:[a-z-]+:secretsmanager:.+-[A-Za-z0-9]{6})?'
+    ConstraintDescription: must be the complete ARN of a Secrets Manager secret
   MongoUriSecretArn:
     Type: String
     Default: ""
@@ -131,7 +155,7 @@ Parameters:
   SubnetIds:
     Type: String
     Default: ""
-    Description: Up to three private subnets with a NAT route, separated by commas, for the drainers and for KafkaBrokers' mappings.
+    Description: Up to three private subnets with a NAT route, separated by commas, for the drainers, the audit and KafkaBrokers' mappings.
     AllowedPattern: '(subnet-[0-9a-f]+(,subnet-[0-9a-f]+){0,2})?'
     ConstraintDescription: must be up to three subnet ids, separated by commas
   SecurityGroupId:
@@ -186,8 +210,9 @@ Rules:
     RuleCondition: !Or
       - !Not [!Equals [!Ref ScheduledTopicsLowestCost, none]]
       - !Not [!Contains [!Ref KafkaMappingTopicsHigherCost, none]]
+      - !Not [!Equals [!Ref SignalTopic, ""]]
     Assertions:
-      - AssertDescription: Scheduled topics and Kafka mappings need KafkaBrokers.
+      - AssertDescription: Scheduled topics, Kafka mappings and SignalTopic need KafkaBrokers.
         Assert: !Not [!Equals [!Ref KafkaBrokers, ""]]
       - AssertDescription: This KafkaAuth needs KafkaSecretArn.
         Assert: !Or
@@ -197,6 +222,13 @@ Rules:
         Assert: !Or
           - !Not [!Equals [!Ref KafkaAuth, aws-msk-iam]]
           - !Not [!Equals [!Ref MskClusterArn, ""]]
+  Notifications:
+    RuleCondition: !Not [!Equals [!Ref NotificationTopic, ""]]
+    Assertions:
+      - AssertDescription: NotificationTopic needs SignalTopic.
+        Assert: !Not [!Equals [!Ref SignalTopic, ""]]
+      - AssertDescription: NotificationTopic must be another topic than SignalTopic.
+        Assert: !Not [!Equals [!Ref NotificationTopic, !Ref SignalTopic]]
   KafkaMappings:
     RuleCondition: !Not [!Contains [!Ref KafkaMappingTopicsHigherCost, none]]
     Assertions:
@@ -238,13 +270,13 @@ Rules:
 Mappings:
   # A run ends before the next is due. Alarms look at periods no shorter than a mapping's window.
   Schedule:
-    "1": {Rate: rate(1 minute), Timeout: 60, AlarmPeriod: 300, MaxLag: 1800}
-    "2": {Rate: rate(2 minutes), Timeout: 120, AlarmPeriod: 300, MaxLag: 1800}
-    "5": {Rate: rate(5 minutes), Timeout: 300, AlarmPeriod: 300, MaxLag: 1800}
-    "10": {Rate: rate(10 minutes), Timeout: 600, AlarmPeriod: 600, MaxLag: 1800}
-    "15": {Rate: rate(15 minutes), Timeout: 900, AlarmPeriod: 900, MaxLag: 2700}
-    "30": {Rate: rate(30 minutes), Timeout: 900, AlarmPeriod: 1800, MaxLag: 5400}
-    "60": {Rate: rate(60 minutes), Timeout: 900, AlarmPeriod: 3600, MaxLag: 10800}
+    "1": {Rate: rate(1 minute), Timeout: 60, AlarmPeriod: 300, MaxLag: 1800, Settle: 1800s}
+    "2": {Rate: rate(2 minutes), Timeout: 120, AlarmPeriod: 300, MaxLag: 1800, Settle: 1800s}
+    "5": {Rate: rate(5 minutes), Timeout: 300, AlarmPeriod: 300, MaxLag: 1800, Settle: 1800s}
+    "10": {Rate: rate(10 minutes), Timeout: 600, AlarmPeriod: 600, MaxLag: 1800, Settle: 1800s}
+    "15": {Rate: rate(15 minutes), Timeout: 900, AlarmPeriod: 900, MaxLag: 2700, Settle: 2700s}
+    "30": {Rate: rate(30 minutes), Timeout: 900, AlarmPeriod: 1800, MaxLag: 5400, Settle: 5400s}
+    "60": {Rate: rate(60 minutes), Timeout: 900, AlarmPeriod: 3600, MaxLag: 10800, Settle: 10800s}
   # Lambda's names for the ways to authenticate with a secret.
   AccessType:
     plaintext: {Name: unused}
@@ -259,12 +291,20 @@ Conditions:
   MskMappings: !Not [!Equals [!Join [",", !Ref MskMappingTopicsHigherCost], none]]
   KafkaMappings: !Not [!Equals [!Join [",", !Ref KafkaMappingTopicsHigherCost], none]]
   KafkaBatch: !Or [!Condition MskMappings, !Condition KafkaMappings]
-  KafkaDrain: !Not [!Equals [!Ref ScheduledTopicsLowestCost, none]]
+  Signals: !Not [!Equals [!Ref SignalTopic, ""]]
+  # With no topics of its own, the drainer only mends the mappings' tables.
+  KafkaDrain: !Or [!Not [!Equals [!Ref ScheduledTopicsLowestCost, none]], !Condition Signals]
   MongoDrain: !Not [!Equals [!Ref MongoCollections, none]]
+  SourceSecret: !Not [!Equals [!Ref SourceSecretArn, ""]]
+  MongoSecret: !Not [!Equals [!Ref MongoUriSecretArn, ""]]
+  Audit: !And
+    - !Not [!Equals [!Ref AuditHours, "0"]]
+    - !Or [!Condition SourceSecret, !Condition MongoSecret]
 
   KafkaSecret: !Not [!Equals [!Ref KafkaSecretArn, ""]]
   KafkaCa: !Not [!Equals [!Ref KafkaCaSecretArn, ""]]
   KafkaIam: !Equals [!Ref KafkaAuth, aws-msk-iam]
+  SignalsByIam: !And [!Condition Signals, !Condition KafkaIam]
   KafkaMappingSecret: !And
     - !Condition KafkaMappings
     - !Not [!Or [!Equals [!Ref KafkaAuth, plaintext], !Equals [!Ref KafkaAuth, tls]]]
@@ -303,6 +343,9 @@ Globals:
         PINTAIL_CHECKPOINT_TABLE: !Ref CheckpointTable
         PINTAIL_STAGING: !Ref Staging
         PINTAIL_HEARTBEAT_TOPICS: !Join [",", !Ref HeartbeatTopics]
+        PINTAIL_SIGNAL_TOPIC: !Ref SignalTopic
+        PINTAIL_NOTIFICATION_TOPIC: !Ref NotificationTopic
+        PINTAIL_SIGNAL_TIMEOUT: "" # how long a connector may leave a request unanswered; empty is 15m
 
 Resources:
   CheckpointTable:
@@ -532,6 +575,12 @@ Resources:
                     - !Join [":topic/", !Split [":cluster/", !Sub "${MskClusterArn}/*"]]
                     - !Join [":group/", !Split [":cluster/", !Sub "${MskClusterArn}/${AWS::StackName}"]]
                 - !Ref AWS::NoValue
+              - !If
+                - SignalsByIam
+                - Effect: Allow
+                  Action: kafka-cluster:WriteData
+                  Resource: !Join [":topic/", !Split [":cluster/", !Sub "${MskClusterArn}/${SignalTopic}"]]
+                - !Ref AWS::NoValue
 
   # ---- MongoDB on a schedule
 
@@ -581,6 +630,59 @@ Resources:
               - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt MongoDrainLogs.Arn}
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref MongoUriSecretArn}
 
+  # ---- The audit
+
+  AuditFunction:
+    Type: AWS::Serverless::Function
+    Condition: Audit
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Description: Compares every table with its source.
+      CodeUri: . # functions/audit
+      Role: !GetAtt AuditRole.Arn
+      Timeout: 900
+      LoggingConfig: {LogGroup: !Ref AuditLogs}
+      VpcConfig: !If
+        - Vpc
+        - {SubnetIds: !Split [",", !Ref SubnetIds], SecurityGroupIds: [!Ref SecurityGroupId]}
+        - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          PINTAIL_AUDIT_EVERY: !Sub ${AuditHours}h
+          # A change has had its chance once it is as late as SourceLagAlarm allows.
+          PINTAIL_AUDIT_SETTLE: !FindInMap [Schedule, !Ref ScheduleMinutes, Settle]
+          PINTAIL_SOURCE_SECRET: !Ref SourceSecretArn
+          PINTAIL_MONGO_URI_SECRET: !Ref MongoUriSecretArn
+          PINTAIL_MONGO_HOST: ""
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        Schedule:
+          Type: ScheduleV2
+          Properties:
+            # A run reads one checkpoint and ends, unless a pass is due or unfinished.
+            ScheduleExpression: rate(15 minutes)
+            OmitName: true
+            RetryPolicy: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+
+  AuditRole:
+    Type: AWS::IAM::Role
+    Condition: Audit
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref CommonPolicy
+        - !If [Vpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaENIManagementAccess", !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: audit
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt AuditLogs.Arn}
+              - !If [SourceSecret, {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref SourceSecretArn}, !Ref AWS::NoValue]
+              - !If [MongoSecret, {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref MongoUriSecretArn}, !Ref AWS::NoValue]
+
   # ---- Logs and alarms. docs/runbook.md has the remedy for each alarm.
 
   KafkaBatchLogs:
@@ -602,6 +704,13 @@ Resources:
     Condition: MongoDrain
     Properties:
       LogGroupName: !Sub /pintail/${AWS::StackName}/mongo-drain
+      RetentionInDays: !Ref LogRetentionDays
+
+  AuditLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: Audit
+    Properties:
+      LogGroupName: !Sub /pintail/${AWS::StackName}/audit
       RetentionInDays: !Ref LogRetentionDays
 
   KafkaBatchErrorsAlarm:
@@ -651,6 +760,24 @@ Resources:
       Threshold: 0
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 2
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  # A table that cannot be read fails three runs, and then waits for the next pass. A day's period keeps the alarm on meanwhile.
+  AuditErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Audit
+    Properties:
+      AlarmDescription: The audit failed three times within a day, so a table may be going unchecked. Its log gives the cause and the remedy.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref AuditFunction}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 2
+      Period: 86400
+      EvaluationPeriods: 1
       TreatMissingData: notBreaching
       AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
@@ -793,13 +920,15 @@ Resources:
             {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Warehouse statements", "region": "${AWS::Region}", "stat": "Sum", "period": 900, "metrics": [
               ["Pintail", "Statements", "Stack", "${AWS::StackName}"]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 900, "metrics": [
-              ["AWS/Lambda", "Errors", "FunctionName", "${Batch}"], ["AWS/Lambda", "Errors", "FunctionName", "${Kafka}"], ["AWS/Lambda", "Errors", "FunctionName", "${Mongo}"]]}},
+              ["AWS/Lambda", "Errors", "FunctionName", "${Batch}"], ["AWS/Lambda", "Errors", "FunctionName", "${Kafka}"], ["AWS/Lambda", "Errors", "FunctionName", "${Mongo}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Audit}"]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Mappings' offset lag", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
               ["AWS/Lambda", "OffsetLag", "FunctionName", "${Batch}"]]}}
           ]}
         - Batch: !If [KafkaBatch, !Ref KafkaBatchFunction, no-mappings]
           Kafka: !If [KafkaDrain, !Ref KafkaDrainFunction, no-kafka-schedule]
           Mongo: !If [MongoDrain, !Ref MongoDrainFunction, no-mongo-schedule]
+          Audit: !If [Audit, !Ref AuditFunction, no-audit]
 
 Outputs:
   Database:
@@ -821,6 +950,9 @@ Outputs:
   MongoDrainFunction:
     Condition: MongoDrain
     Value: !Ref MongoDrainFunction
+  AuditFunction:
+    Condition: Audit
+    Value: !Ref AuditFunction
   Dashboard:
     Description: The name of the CloudWatch dashboard.
     Value: !Ref Dashboard

@@ -4,13 +4,15 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 DIST_DIR ?= dist
 
 # Each is a logical id in template.yaml. SAM sets ARTIFACTS_DIR.
-.PHONY: build-KafkaBatchFunction build-KafkaDrainFunction build-MongoDrainFunction
+.PHONY: build-KafkaBatchFunction build-KafkaDrainFunction build-MongoDrainFunction build-AuditFunction
 build-KafkaBatchFunction:
 	@scripts/build-function kafka-batch "$(ARTIFACTS_DIR)"
 build-KafkaDrainFunction:
 	@scripts/build-function kafka-drain "$(ARTIFACTS_DIR)"
 build-MongoDrainFunction:
 	@scripts/build-function mongo-drain "$(ARTIFACTS_DIR)"
+build-AuditFunction:
+	@scripts/build-function audit "$(ARTIFACTS_DIR)"
 
 .PHONY: dist install test-deploy
 dist: ## Pack the CLI, the functions and a template that needs no build
@@ -20,5 +22,5 @@ install: ## Install the CLI in PREFIX/bin
 	go build -ldflags='-s -w' -o "$(DESTDIR)$(PREFIX)/bin/pintail" ./scripts/pintail
 
 test-deploy: ## Check the template with SAM, and run the built functions under Lambda's emulator
-	scripts/install-tools sam rie moto mongod
+	scripts/install-tools sam rie moto mongod postgres
 	$(TEST) -tags deploy -count=1 $(TESTFLAGS) ./tests/deploy

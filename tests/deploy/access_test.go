@@ -18,7 +18,7 @@ import (
 )
 
 var constructors = map[string]func(function.Environment) (*function.Function, error){
-	batchFunction: function.KafkaBatch, drainFunction: function.KafkaDrain, mongoFunction: function.MongoDrain,
+	batchFunction: function.KafkaBatch, drainFunction: function.KafkaDrain, mongoFunction: function.MongoDrain, auditFunction: function.Audit,
 }
 
 // Constructing a function connects to nothing, so it can be given the template's own values.
@@ -114,6 +114,9 @@ func TestRolesAllowEveryCallAndNoOtherSecret(t *testing.T) {
 			}
 			check(len(iamGroups) > 0, cluster, "kafka-cluster:Connect")
 			check(len(iamGroups) > 0, within("topic", "shop.public.orders"), "kafka-cluster:DescribeTopic", "kafka-cluster:ReadData")
+			check(len(iamGroups) > 0 && id == drainFunction && p["SignalTopic"] != "", within("topic", signals["SignalTopic"]), "kafka-cluster:WriteData")
+			check(false, within("topic", "shop.public.orders"), "kafka-cluster:WriteData")
+			check(false, within("topic", signals["NotificationTopic"]), "kafka-cluster:WriteData")
 			check(false, within("group", "cdc-other"), "kafka-cluster:AlterGroup")
 			for _, group := range iamGroups {
 				check(true, within("group", group), "kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup")

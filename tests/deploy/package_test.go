@@ -41,8 +41,8 @@ func TestPackagedTemplateCreatesWhatTheSourceDoes(t *testing.T) {
 	}
 	text, err := os.ReadFile(packaged)
 	must(t, err)
-	if uploaded := strings.Count(string(text), "CodeUri: s3://artifacts/"); uploaded != 3 {
-		t.Errorf("%d functions were uploaded, want 3", uploaded)
+	if uploaded := strings.Count(string(text), "CodeUri: s3://artifacts/"); uploaded != 4 {
+		t.Errorf("%d functions were uploaded, want 4", uploaded)
 	}
 }
 
@@ -79,7 +79,7 @@ func TestPackageRunsOutsideTheClone(t *testing.T) {
 
 	template, err := os.ReadFile(filepath.Join(dir, "template.yaml"))
 	must(t, err)
-	for _, function := range []string{"kafka-batch", "kafka-drain", "mongo-drain"} {
+	for _, function := range []string{"kafka-batch", "kafka-drain", "mongo-drain", "audit"} {
 		if !strings.Contains(string(template), "CodeUri: functions/"+function+"\n") {
 			t.Errorf("the package's template does not point at functions/%s", function)
 		}

@@ -18,6 +18,7 @@ const (
 	batchFunction = "KafkaBatchFunction"
 	drainFunction = "KafkaDrainFunction"
 	mongoFunction = "MongoDrainFunction"
+	auditFunction = "AuditFunction"
 	cluster       = "arn:aws:kafka:us-east-1:123456789012:cluster/main/11111111-2222-3333-4444-555555555555-1"
 )
 
@@ -29,6 +30,8 @@ var (
 	mongo   = parameters{"MongoCollections": "app.*", "MongoUriSecretArn": secretARN("mongo")}
 	vpc     = parameters{"SubnetIds": "subnet-0000000a,subnet-0000000b", "SecurityGroupId": "sg-0000000c"}
 	kms     = parameters{"SecretsKmsKeyArn": "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-3333-4444-555555555555"}
+	audited = parameters{"SourceSecretArn": secretARN("source")}
+	signals = parameters{"SignalTopic": "signals", "NotificationTopic": "notifications"}
 	extras  = parameters{
 		"KafkaCaSecretArn": secretARN("ca"), "HashKeySecretArn": secretARN("hash"), "MappingFunctionInVpc": "true",
 		"SchemaRegistry": "https://registry.example.com", "SchemaRegistrySecretArn": secretARN("registry"),
@@ -39,14 +42,16 @@ var (
 // combinations has every mix of the four sources, and each way to authenticate.
 func combinations() map[string]parameters {
 	all := map[string]parameters{
-		"everything":   with(msk, mapped, drained, mongo, vpc, kms, extras),
-		"second stack": with(msk, mapped, drained, mongo, vpc, kms, extras, parameters{"AWS::StackName": "other"}),
+		"everything":   with(msk, mapped, drained, mongo, audited, signals, vpc, kms, extras),
+		"second stack": with(msk, mapped, drained, mongo, audited, signals, vpc, kms, extras, parameters{"AWS::StackName": "other"}),
 		"msk scram":    with(msk, kms, parameters{"MskAuth": "scram", "MskSecretArn": secretARN("AmazonMSK_reader")}),
 		"msk mtls":     with(msk, parameters{"MskAuth": "mtls", "MskSecretArn": secretARN("client")}),
 		"sasl plain":   with(mapped, drained, parameters{"KafkaAuth": "plain", "ScheduleMinutes": "1"}),
 		"mtls":         with(mapped, drained, parameters{"KafkaAuth": "mtls", "KafkaCaSecretArn": secretARN("ca")}),
 		"plaintext":    with(mapped, vpc, parameters{"KafkaAuth": "plaintext", "KafkaSecretArn": "", "SubnetIds": "subnet-0000000a,subnet-0000000b,subnet-0000000d"}),
 		"iam and glue": with(msk, drained, vpc, parameters{"KafkaAuth": "aws-msk-iam", "KafkaSecretArn": "", "SchemaRegistry": "glue"}),
+		"mending only": with(msk, brokers, signals, audited, parameters{"KafkaAuth": "aws-msk-iam", "KafkaSecretArn": ""}),
+		"audit+off":    with(drained, mongo, audited, parameters{"AuditHours": "0"}),
 	}
 	names, sources := []string{"msk", "mapped", "drained", "mongo"}, []parameters{msk, mapped, drained, mongo}
 	for mix := 1; mix < 1<<len(sources); mix++ {
@@ -111,10 +116,13 @@ func TestOnlyWhatIsUsedIsCreated(t *testing.T) {
 			add("KafkaBatch")
 			want = append(want, "OffsetLagAlarm")
 		}
-		for prefix, sources := range map[string]string{"KafkaDrain": p["ScheduledTopicsLowestCost"], "MongoDrain": p["MongoCollections"]} {
+		for prefix, sources := range map[string]string{"KafkaDrain": p["ScheduledTopicsLowestCost"] + p["SignalTopic"], "MongoDrain": p["MongoCollections"]} {
 			if sources != "" {
 				add(prefix, "FunctionSchedule", "FunctionScheduleRole", "FunctionEventInvokeConfig", "StoppedAlarm")
 			}
+		}
+		if p["SourceSecretArn"]+p["MongoUriSecretArn"] != "" && p["AuditHours"] != "0" {
+			add("Audit", "FunctionSchedule", "FunctionScheduleRole", "FunctionEventInvokeConfig")
 		}
 		if p["HeartbeatTopics"] != "" {
 			want = append(want, "SilentAlarmdebeziumheartbeaterp")
@@ -177,7 +185,7 @@ func TestNothingGivesUpOnDataOrRetriesASchedule(t *testing.T) {
 			t.Errorf("%s would skip a batch that keeps failing", id)
 		}
 	}
-	for _, function := range []string{drainFunction, mongoFunction} {
+	for _, function := range []string{drainFunction, mongoFunction, auditFunction} {
 		if retries := d.Resources[function+"EventInvokeConfig"].Properties.MaximumRetryAttempts; retries == nil || *retries != 0 {
 			t.Errorf("Lambda would retry %s", function)
 		}
@@ -204,21 +212,28 @@ func TestTwoStacksShareNoName(t *testing.T) {
 func TestBadParametersAreRefusedWithTheRemedy(t *testing.T) {
 	// Each is named by a part of its message.
 	for remedy, d := range transform(t, map[string]parameters{
-		"Name topics":                  with(),
-		"need KafkaBrokers":            with(drained, parameters{"KafkaBrokers": ""}),
-		"needs KafkaSecretArn":         with(mapped, parameters{"KafkaSecretArn": ""}),
-		"aws-msk-iam needs MskCluster": with(drained, parameters{"KafkaAuth": "aws-msk-iam"}),
-		"list the topics in Msk":       with(mapped, msk, parameters{"KafkaAuth": "aws-msk-iam"}),
-		"only in a VPC":                with(mapped, parameters{"KafkaAuth": "plaintext"}),
-		"mappings need MskClusterArn":  with(msk, parameters{"MskClusterArn": ""}),
-		"need MskSecretArn":            with(msk, parameters{"MskAuth": "mtls"}),
-		"as SecretsKmsKeyArn":          with(msk, parameters{"MskAuth": "scram", "MskSecretArn": secretARN("s")}),
-		"needs MongoUriSecretArn":      with(parameters{"MongoCollections": "app.docs"}),
-		"both SubnetIds":               with(mongo, vpc, parameters{"SecurityGroupId": ""}),
-		"without globs":                with(msk, parameters{"MskMappingTopicsHigherCost": "shop.*"}),
-		"complete ARN":                 with(mongo, parameters{"MongoUriSecretArn": "mongodb://user:password@db.example.com"}),
-		"URL without credentials":      with(drained, parameters{"SchemaRegistry": "https://user:password@registry.example.com"}),
-		"without md: or options":       with(mongo, parameters{"MotherDuckDatabase": "analytics?motherduck_token=abc"}),
+		"Name topics":                   with(),
+		"need KafkaBrokers":             with(drained, parameters{"KafkaBrokers": ""}),
+		"needs KafkaSecretArn":          with(mapped, parameters{"KafkaSecretArn": ""}),
+		"aws-msk-iam needs MskCluster":  with(drained, parameters{"KafkaAuth": "aws-msk-iam"}),
+		"list the topics in Msk":        with(mapped, msk, parameters{"KafkaAuth": "aws-msk-iam"}),
+		"only in a VPC":                 with(mapped, parameters{"KafkaAuth": "plaintext"}),
+		"mappings need MskClusterArn":   with(msk, parameters{"MskClusterArn": ""}),
+		"need MskSecretArn":             with(msk, parameters{"MskAuth": "mtls"}),
+		"as SecretsKmsKeyArn":           with(msk, parameters{"MskAuth": "scram", "MskSecretArn": secretARN("s")}),
+		"needs MongoUriSecretArn":       with(parameters{"MongoCollections": "app.docs"}),
+		"both SubnetIds":                with(mongo, vpc, parameters{"SecurityGroupId": ""}),
+		"SignalTopic need KafkaBrokers": with(msk, signals, parameters{"KafkaAuth": "tls"}),
+		"KafkaAuth needs":               with(msk, brokers, signals, parameters{"KafkaSecretArn": ""}),
+		"needs SignalTopic":             with(drained, parameters{"NotificationTopic": "notifications"}),
+		"another topic":                 with(drained, signals, parameters{"NotificationTopic": "signals"}),
+		"one topic's name":              with(drained, parameters{"SignalTopic": "*"}),
+		"SourceSecretArn must be":       with(drained, parameters{"SourceSecretArn": "postgres://user:password@db.example.com"}),
+		"whole number of hours":         with(mongo, parameters{"AuditHours": "-1"}),
+		"without globs":                 with(msk, parameters{"MskMappingTopicsHigherCost": "shop.*"}),
+		"complete ARN":                  with(mongo, parameters{"MongoUriSecretArn": "mongodb://user:password@db.example.com"}),
+		"URL without credentials":       with(drained, parameters{"SchemaRegistry": "https://user:password@registry.example.com"}),
+		"without md: or options":        with(mongo, parameters{"MotherDuckDatabase": "analytics?motherduck_token=abc"}),
 	}) {
 		if len(d.Refusals) != 1 || !strings.Contains(d.Refusals[0], remedy) {
 			t.Errorf("got the refusals %q, want one with %q", d.Refusals, remedy)
