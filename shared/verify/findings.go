@@ -54,18 +54,15 @@ func (v *verifier) tally(s suspect) {
 func (v *verifier) finding(t tally, whole bool) cdc.Finding {
 	f := cdc.Finding{Kind: cdc.RowsDiffer, Column: t.field, Time: time.Now()}
 	f.Basis.Witness, f.Basis.Compared = cdc.KeyMark(t.first.Key.values(v.table.State)), t.first.Confirmed.UTC()
-	what, about := "", v.source.describe()
-	if t.field == "" {
-		what = fmt.Sprintf("%d missing, %d extra", t.Missing, t.Extra)
-		if t.Different > 0 {
-			what += fmt.Sprintf(", %d repeated or unloadable", t.Different)
-		}
-		what = "rows that differ: " + what
-	} else {
-		f.Kind, what = cdc.ValuesDiffer, fmt.Sprintf("rows whose column %q differs: %d", t.field, t.Different)
-	}
+	about, floor := v.source.describe(), ""
 	if !whole {
-		what += " before it broke off"
+		floor = "at least "
+	}
+	what := fmt.Sprintf("rows that differ: %s%d missing, %d extra", floor, t.Missing, t.Extra)
+	if t.field != "" {
+		f.Kind, what = cdc.ValuesDiffer, fmt.Sprintf("rows whose column %q differs: %s%d", t.field, floor, t.Different)
+	} else if t.Different > 0 {
+		what += fmt.Sprintf(", %d repeated or unloadable", t.Different)
 	}
 	f.Text = fmt.Sprintf("a comparison with %q found %s, such as %.*q", about.name, what, longestKey, t.first.Found.KeyText())
 	switch {
