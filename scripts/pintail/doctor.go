@@ -16,13 +16,17 @@ type doctorCommand struct {
 	sourceFlags
 	Collection []string `group:"MongoDB" sep:"none" placeholder:"DB.COLL" help:"A collection, or a glob. Repeat it for more. The default is those in the warehouse."`
 	registryFlags
+	debeziumFlags
+	signalFlags
 }
 
 func (doctorCommand) Help() string {
 	return "Checks the config, the database's kind and the rights to it, and each source that is given, and exits with 1 if a check fails. " +
 		"It runs the real reconcile and a conflict of two writers in a scratch schema, which it then removes. " +
-		"With --stack the checks run inside the deployed functions.\n\n" +
-		"Examples:\n\n\tpintail doctor --stack pintail\n\tpintail doctor --db local.duckdb --brokers localhost:9092 --topic 'shop.public.*'"
+		"With --stack the checks run inside the deployed functions. " +
+		"--connect and --source check Debezium's connectors and their source from this machine, and need no warehouse.\n\n" +
+		"Examples:\n\n\tpintail doctor --stack pintail\n\tpintail doctor --db local.duckdb --brokers localhost:9092 --topic 'shop.public.*'\n" +
+		"\tpintail doctor --connect http://localhost:8083 --source postgres://debezium@localhost/shop"
 }
 
 type doctorReport struct {
@@ -31,14 +35,17 @@ type doctorReport struct {
 }
 
 func (d doctorCommand) Run(ctx context.Context, c *console) error {
-	examine := d.examineHere
+	var checks ops.Checks
+	var err error
 	if d.Stack != "" {
-		examine = d.examineStack
+		checks, err = d.examineStack(ctx, c)
+	} else if d.DB != "" {
+		checks, err = d.examineHere(ctx, c)
 	}
-	checks, err := examine(ctx, c)
 	if err != nil {
 		return err
 	}
+	checks = append(checks, d.examineDebezium(ctx, c)...)
 	failed := 0
 	for _, check := range checks {
 		if check.Verdict == ops.Failed {

@@ -24,6 +24,7 @@ type commands struct {
 	} `cmd:"" help:"Catch up with a source, then exit."`
 	Replay      replayCommand      `cmd:"" help:"Refill one table from its Kafka topic."`
 	Query       queryCommand       `cmd:"" help:"Run SQL on the warehouse."`
+	Connector   connectorCommand   `cmd:"" help:"Print a Debezium connector for a source, and the SQL that it needs."`
 	Doctor      doctorCommand      `cmd:"" help:"Check the config, the warehouse and the sources."`
 	Status      statusCommand      `cmd:"" help:"Show each table's health, size and lag."`
 	Verify      verifyCommand      `cmd:"" help:"Compare tables with their sources, and repair them."`

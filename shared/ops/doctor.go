@@ -44,6 +44,7 @@ const (
 	PartKafka     Part = "kafka"
 	PartMongoDB   Part = "mongodb"
 	PartLambda    Part = "lambda"
+	PartDebezium  Part = "debezium"
 )
 
 // Check is one finding. Unless it passed, Text names the cause and the remedy.

@@ -1,0 +1,168 @@
+package connector
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Target is what to check. Either URL may be empty.
+type Target struct {
+	Connect, Source string
+	// Name is one connector. The default is each of Debezium's that reads Source.
+	Name string
+	Channels
+}
+
+// Result is how a rule came out for a connector. Connector is empty where only the source was looked at.
+type Result struct {
+	Connector, Rule string
+	Severity        Severity
+	Text            string
+}
+
+type results []Result
+
+func (r *results) add(connector, rule string, severity Severity, text string) {
+	*r = append(*r, Result{Connector: connector, Rule: rule, Severity: severity, Text: text})
+}
+
+// apply adds each problem that a rule finds, or else that it passed.
+func (r *results) apply(rule rule, s subject, about string) {
+	found := slices.DeleteFunc(rule.find(s), func(p problem) bool { return p.severity == Fine })
+	for _, p := range found {
+		r.add(s.name, about, p.severity, p.String())
+	}
+	if len(found) == 0 && rule.applies(s) && rule.passed != "" {
+		r.add(s.name, about, Fine, rule.passed)
+	}
+}
+
+// Check reads Kafka Connect and the source's catalog, and changes neither. If one cannot be read, the other is still checked.
+func Check(ctx context.Context, t Target) []Result {
+	var found results
+	var src *source
+	var listed map[string]deployed
+	var sourceErr, connectErr error
+	asked := make(chan struct{})
+	go func() { // one that hangs must not use up the other's time
+		defer close(asked)
+		if t.Connect != "" {
+			listed, connectErr = listConnectors(ctx, t.Connect)
+		}
+	}()
+	if t.Source != "" {
+		src, sourceErr = readSource(ctx, t.Source)
+	}
+	if <-asked; sourceErr != nil {
+		found.add("", "login", Failure, sourceErr.Error())
+	}
+	var names []string
+	if connectErr != nil {
+		found.add("", "connect", Failure, connectErr.Error())
+	} else if t.Connect != "" {
+		names = found.pick(listed, t.Name, src)
+	}
+	for _, name := range names {
+		found.checkConnector(name, listed, t.Channels, src)
+	}
+	if len(names) == 0 && src != nil {
+		found.checkSourceAlone(src)
+	}
+	return found
+}
+
+func (r *results) checkConnector(name string, listed map[string]deployed, channels Channels, src *source) {
+	own := listed[name]
+	s := subject{name: name, config: own.Info.Config, kind: own.Info.Config.kind(), status: &own.Status, channels: channels, source: src, neighbours: map[string]Config{}}
+	for other, d := range listed {
+		if other != name {
+			s.neighbours[other] = d.Info.Config
+		}
+	}
+	var unknown error
+	if src != nil {
+		s.captured, unknown = src.captured(s.config)
+	}
+	if unknown != nil {
+		r.add(name, "tables", Warning, fmt.Sprintf("%v, so its tables were not checked; name them plainly, as `pintail connector` does", unknown))
+	}
+	for _, rule := range rules {
+		if unknown == nil || !rule.aboutTables {
+			r.apply(rule, s, rule.name)
+		}
+	}
+}
+
+// pick returns the connectors to check, and says why if there is none.
+func (r *results) pick(listed map[string]deployed, name string, src *source) []string {
+	var all, alike, same []string
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
+		if c := listed[name].Info.Config; c.kind() != "" && listed[name].Info.Type != "sink" {
+			if all = append(all, name); src == nil || src.couldFeed(c) {
+				alike = append(alike, name)
+			}
+			if src == nil || src.couldFeed(c) && src.isAt(c) {
+				same = append(same, name)
+			}
+		}
+	}
+	switch {
+	case len(all) == 0:
+		r.add("", "connect", Failure, "it has no Debezium source connector; `pintail connector` prints one")
+	case name != "" && slices.Contains(alike, name):
+		return []string{name}
+	case name != "" && slices.Contains(all, name):
+		r.add("", "connect", Failure, fmt.Sprintf("%q reads another kind of server, or another database; check --source", name))
+	case name != "":
+		r.add("", "connect", Failure, fmt.Sprintf("it has no Debezium source connector of that name; give --connector one of %q", all))
+	case len(same) > 0:
+		return same
+	case len(alike) == 1: // a worker often knows the server by another name, as in a container
+		r.add("", "connect", Warning, fmt.Sprintf("no connector names the host and port of --source, so %q was taken to read it; confirm that with --connector", alike[0]))
+		return alike
+	default:
+		r.add("", "connect", Failure, fmt.Sprintf("no connector names the host, port and database of --source; check that, or give --connector one of %q", all))
+	}
+	return nil
+}
+
+// couldFeed reports whether a connector is for this kind of server, and a database of this name.
+func (s *source) couldFeed(c Config) bool {
+	if s.kind != postgres {
+		return c.kind().readsBinlog()
+	}
+	return c.kind() == postgres && (c["database.dbname"] == s.database || isPlaceholder(c["database.dbname"]))
+}
+
+func (s *source) isAt(c Config) bool {
+	usualPort := "3306"
+	if s.kind == postgres {
+		usualPort = "5432"
+	}
+	host := func(name string) string { return strings.Replace(strings.ToLower(name), "localhost", "127.0.0.1", 1) }
+	return host(c["database.hostname"]) == host(s.host) && cmp.Or(c["database.port"], usualPort) == s.port
+}
+
+// checkSourceAlone checks the server, each slot, and each publication as if a connector captured all that it has.
+func (r *results) checkSourceAlone(src *source) {
+	r.apply(serverRule, subject{kind: src.kind, source: src}, serverRule.name)
+	for _, name := range slices.Sorted(maps.Keys(src.slots)) {
+		r.apply(rule{applies: always, check: checkSlot, passed: slotRule.passed}, subject{config: Config{"slot.name": name}, source: src}, "slot "+name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(src.publications)) {
+		p := src.publications[name]
+		s := subject{kind: postgres, source: src, config: Config{"plugin.name": "pgoutput", "publication.name": name}}
+		s.captured = where(src.tables, func(t *table) bool { return p.tables[t] || t.root == nil && p.hasPartitionOf(t) })
+		from := len(*r)
+		for _, rule := range publicationRules {
+			r.apply(rule, s, rule.name+" "+name)
+		}
+		for i := from; i < len(*r); i++ { // it may serve something other than Debezium
+			(*r)[i].Severity = min((*r)[i].Severity, Warning)
+		}
+	}
+}

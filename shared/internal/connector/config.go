@@ -1,0 +1,140 @@
+// Package connector writes a Debezium connector's configuration, and checks one that runs. Both go by one list of
+// rules: a check reports each problem with its cure, and a new configuration is a bare one with every cure applied.
+package connector
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Config is a connector's settings, as Kafka Connect takes them. It may hold secrets, so only known keys are ever shown.
+type Config map[string]string
+
+// HeartbeatTopic is where a connector sends its heartbeats, unless it is told otherwise.
+func HeartbeatTopic(prefix string) string { return heartbeatPrefix + "." + prefix }
+
+const heartbeatPrefix = "__debezium-heartbeat"
+
+// kind is a connector's package under io.debezium.connector.
+type kind string
+
+const (
+	postgres kind = "postgresql"
+	mySQL    kind = "mysql"
+	mariaDB  kind = "mariadb"
+	mongoDB  kind = "mongodb"
+	oracle   kind = "oracle"
+)
+
+const classPrefix = "io.debezium.connector."
+
+var classes = map[kind]string{postgres: "PostgresConnector", mySQL: "MySqlConnector", mariaDB: "MariaDbConnector", mongoDB: "MongoDbConnector", oracle: "OracleConnector"}
+
+func (k kind) class() string { return classPrefix + string(k) + "." + classes[k] }
+
+func (k kind) readsBinlog() bool { return k == mySQL || k == mariaDB }
+
+// kind is empty for a connector that is not Debezium's. Connect also takes a class by its last part, with or without "Connector".
+func (c Config) kind() kind {
+	class := c["connector.class"]
+	if rest, found := strings.CutPrefix(class, classPrefix); found {
+		name, _, _ := strings.Cut(rest, ".")
+		return kind(name)
+	}
+	for k, short := range classes {
+		if class == short || class+"Connector" == short {
+			return k
+		}
+	}
+	return ""
+}
+
+func (c Config) prefix() string { return c["topic.prefix"] }
+
+func (c Config) slot() string { return cmp.Or(c["slot.name"], "debezium") }
+
+func (c Config) publication() string { return cmp.Or(c["publication.name"], "dbz_publication") }
+
+func (c Config) is(key, value string) bool {
+	return strings.EqualFold(strings.TrimSpace(c[key]), value)
+}
+
+// list splits a setting at its commas.
+func (c Config) list(key string) (items []string) {
+	for item := range strings.SplitSeq(c[key], ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (c Config) has(key, item string) bool { return slices.Contains(c.list(key), item) }
+
+// plus returns a list setting with one more item.
+func (c Config) plus(key, item string) string { return strings.Join(append(c.list(key), item), ",") }
+
+// flatteners returns the prefix of the settings of each ExtractNewRecordState transform.
+func (c Config) flatteners() (prefixes []string) {
+	for _, name := range c.list("transforms") {
+		if prefix := "transforms." + name + "."; strings.HasSuffix(c[prefix+"type"], "ExtractNewRecordState") {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}
+
+// pairs is for settings that Pintail chose.
+func (c Config) pairs() string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(c)) {
+		pairs = append(pairs, key+"="+c[key])
+	}
+	return strings.Join(pairs, " and ")
+}
+
+// isPlaceholder reports whether a config provider fills a value in, so that only the worker knows it.
+func isPlaceholder(value string) bool { return placeholder.MatchString(value) }
+
+var placeholder = regexp.MustCompile(`\$\{[^}]*:[^}]*\}`)
+
+// listItem is one expression of an include or exclude list, where a comma after a backslash does not end it.
+var listItem = regexp.MustCompile(`(?s)(?:\\.|[^,\\])+`)
+
+// filter returns Debezium's test of the names at one level: database, schema or table. It ignores case, and matches whole names.
+func (c Config) filter(level string) (func(name string) bool, error) {
+	key, includes := level+".include.list", true
+	if strings.TrimSpace(c[key]) == "" {
+		key, includes = level+".exclude.list", false
+	}
+	var expressions []string
+	for _, item := range listItem.FindAllString(c[key], -1) {
+		expressions = append(expressions, "(?:"+strings.ReplaceAll(strings.TrimSpace(item), `\,`, ",")+")")
+	}
+	pattern, err := regexp.Compile(`(?i)^(?:` + strings.Join(expressions, "|") + `)$`)
+	if err != nil || isPlaceholder(c[key]) {
+		return nil, fmt.Errorf("%s has a placeholder, or syntax that only Java reads", key)
+	}
+	return func(name string) bool { return pattern.MatchString(name) == includes }, nil
+}
+
+// literal returns the item of an include list that matches a name. Debezium splits the list at commas and trims each item.
+func literal(name string) string {
+	var item strings.Builder
+	for _, r := range regexp.QuoteMeta(name) {
+		switch {
+		case r == ',' || r == ' ':
+			fmt.Fprintf(&item, `\x%02x`, r)
+		case !unicode.IsPrint(r):
+			fmt.Fprintf(&item, `\x{%x}`, r)
+		default:
+			item.WriteRune(r)
+		}
+	}
+	return item.String()
+}

@@ -1,0 +1,152 @@
+package connector
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Severity is how much a problem matters.
+type Severity int
+
+// A Fine problem does no harm today, so a check passes over it. A new configuration still gets its cure.
+const (
+	Fine Severity = iota
+	Warning
+	Failure // changes are lost, or arrive wrong
+)
+
+// problem is what a rule found. Its cure is set and sql, or else is in text, for a person to carry out.
+type problem struct {
+	severity Severity
+	text     string
+	set      Config
+	sql      []string
+}
+
+func (p problem) String() string {
+	text := p.text
+	if len(p.set) > 0 {
+		text += "; set " + p.set.pairs()
+	}
+	if len(p.sql) > 0 {
+		text += "; run: " + strings.Join(p.sql, "; ") + ";"
+	}
+	return text
+}
+
+// problems is what a rule adds to.
+type problems []problem
+
+func (p *problems) tell(severity Severity, format string, args ...any) {
+	*p = append(*p, problem{severity: severity, text: fmt.Sprintf(format, args...)})
+}
+
+func (p *problems) set(severity Severity, text string, cure Config) {
+	*p = append(*p, problem{severity: severity, text: text, set: cure})
+}
+
+func (p *problems) run(severity Severity, text string, sql ...string) {
+	*p = append(*p, problem{severity: severity, text: text, sql: sql})
+}
+
+// Channels are the topics through which Pintail asks for snapshots, and hears of them.
+type Channels struct{ Signals, Notifications string }
+
+// The topics of a new configuration, unless others are named.
+const (
+	defaultSignals       = "pintail-signals"
+	defaultNotifications = "pintail-notifications"
+	defaultHeartbeat     = 10 * time.Second
+)
+
+// subject is a connector, running or yet to be created, with all that is known around it.
+type subject struct {
+	name   string
+	config Config
+	kind   kind
+	// status is nil for a connector that is yet to be created.
+	status *status
+	// neighbours are the other connectors of its Connect cluster, by name.
+	neighbours map[string]Config
+	// channels are empty where Pintail is not known to use them.
+	channels Channels
+	// source is nil if it was not given. captured are those of its tables that the connector reads.
+	source   *source
+	captured []*table
+}
+
+// rule is one check.
+type rule struct {
+	name    string
+	applies func(subject) bool
+	check   func(subject, *problems)
+	// passed is what it says when it finds nothing. A rule that only shapes a new configuration has none.
+	passed string
+	// aboutTables is set if it means nothing unless the captured tables are known.
+	aboutTables bool
+}
+
+func always(subject) bool         { return true }
+func exists(s subject) bool       { return s.status != nil }
+func relational(s subject) bool   { return s.kind != mongoDB }
+func truncates(s subject) bool    { return s.kind == postgres || s.kind == oracle || s.kind.readsBinlog() }
+func hasModes(s subject) bool     { return s.kind == postgres || s.kind == mongoDB || s.kind.readsBinlog() }
+func withSource(s subject) bool   { return s.source != nil }
+func withPostgres(s subject) bool { return withSource(s) && s.kind == postgres }
+func withSlot(s subject) bool     { return withPostgres(s) && exists(s) }
+func withOwnUser(s subject) bool  { return withSource(s) && s.config["database.user"] == s.source.user }
+
+var (
+	connectorRules = []rule{
+		{name: "state", applies: exists, check: checkState, passed: "it and its task are running"},
+		{name: "truncates", applies: truncates, check: checkOperations, passed: "no operation is skipped"},
+		{name: "nulls", applies: relational, check: checkNulls, passed: "a null is sent as a null"},
+		{name: "types", applies: hasModes, check: checkTypes, passed: "no setting cuts a value short"},
+		{name: "heartbeats", applies: always, check: checkHeartbeats, passed: "they are on"},
+		{name: "transactions", applies: relational, check: checkTransactions},
+		{name: "signals", applies: always, check: checkSignals, passed: "it takes them from Kafka"},
+		{name: "incremental snapshots", applies: always, check: checkIncremental, passed: "it can take them"},
+		{name: "notifications", applies: always, check: checkNotifications, passed: "it sends them to Kafka"},
+	}
+	serverRule = rule{name: "server", applies: withSource, check: checkServer, passed: "its log has all that Debezium needs"}
+	tableRules = []rule{
+		{name: "grants", applies: withOwnUser, check: checkGrants, passed: "its user may read the log and the tables", aboutTables: true},
+		{name: "tables", applies: withSource, check: checkTables, passed: "each has a key, and a topic of its own", aboutTables: true},
+	}
+	// Identities come first, since the source refuses to update a table that is published without one.
+	publicationRules = []rule{
+		{name: "replica identity", applies: withPostgres, check: checkIdentity, passed: "each table's is enough for its key and its TOASTed values", aboutTables: true},
+		{name: "publication", applies: withPostgres, check: checkPublication, passed: "no captured table or operation is left out", aboutTables: true},
+		{name: "partitions", applies: withPostgres, check: checkPartitions, passed: "no partitioned table's changes go to other topics", aboutTables: true},
+	}
+	slotRule = rule{name: "slot", applies: withSlot, check: checkSlot, passed: "it is in use, and keeps up"}
+
+	rules = slices.Concat(connectorRules, []rule{serverRule}, tableRules, publicationRules, []rule{slotRule})
+)
+
+func (r rule) find(s subject) (found problems) {
+	if r.applies(s) {
+		r.check(s, &found)
+	}
+	return found
+}
+
+// where returns the tables that pass a test.
+func where(tables []*table, test func(*table) bool) []*table {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !test(t) })
+}
+
+// named lists tables for a sentence. A cure names them all.
+func named(tables []*table) string {
+	const most = 10
+	var names []string
+	for _, t := range tables[:min(len(tables), most)] {
+		names = append(names, fmt.Sprintf("%q", t.id()))
+	}
+	if len(tables) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(tables)-most)
+	}
+	return strings.Join(names, ", ")
+}

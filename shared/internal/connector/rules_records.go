@@ -1,0 +1,98 @@
+package connector
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
+
+func checkOperations(s subject, p *problems) {
+	cure := Config{"skipped.operations": "none"}
+	switch skipped := s.config.list("skipped.operations"); {
+	case slices.ContainsFunc(skipped, func(op string) bool { return op == "c" || op == "u" || op == "d" }):
+		p.set(Failure, "inserts, updates or deletes are skipped", cure)
+	case len(skipped) == 0 || slices.Contains(skipped, "t"):
+		p.set(Failure, "truncates are skipped, so a truncated table keeps its rows", cure)
+	}
+	if len(s.config.flatteners()) > 0 {
+		p.tell(Warning, "ExtractNewRecordState drops truncates; remove that transform, since Pintail reads Debezium's envelopes")
+	}
+}
+
+func checkNulls(s subject, p *problems) {
+	const harm = "a null is sent as its column's default"
+	const keep, keepAtConfluent = "value.converter.replace.null.with.default", "value.converter.ignore.default.for.nullables"
+	switch converter := s.config["value.converter"]; {
+	case converter == "": // Connect ignores a connector's value.converter.* unless it also names the converter
+		p.set(Warning, "it uses the worker's converter, whose settings cannot be seen from here, and by default "+harm,
+			Config{"value.converter": jsonConverter, "value.converter.schemas.enable": "true", keep: "false"})
+	case converter == jsonConverter || converter == "JsonConverter" || converter == "Json":
+		if !s.config.is(keep, "false") {
+			p.set(Failure, harm, Config{keep: "false"})
+		}
+	case strings.HasPrefix(converter, "io.confluent.connect."):
+		if !s.config.is(keepAtConfluent, "true") {
+			p.set(Failure, harm, Config{keepAtConfluent: "true"})
+		}
+	default:
+		p.tell(Warning, "with a converter other than Kafka's JSON one or Confluent's, it may be that %s, as with Apicurio 2; use one of those, or compare with `pintail verify`", harm)
+	}
+	for _, transform := range s.config.flatteners() {
+		if key := transform + "replace.null.with.default"; !s.config.is(key, "false") {
+			p.set(Failure, "in flattening, "+harm, Config{key: "false"})
+		}
+	}
+}
+
+func checkTypes(s subject, p *problems) {
+	severity, columns := Warning, ""
+	if inexact := where(s.captured, func(t *table) bool { return t.inexact }); len(inexact) > 0 {
+		severity, columns = Failure, " in "+named(inexact)
+	} else if s.source != nil {
+		severity = Fine
+	}
+	switch {
+	case s.kind == postgres && !s.config.is("interval.handling.mode", "string"):
+		p.set(severity, "the months and days of an interval"+columns+" are sent as hours", Config{"interval.handling.mode": "string"})
+	case s.kind.readsBinlog() && !s.config.is("bigint.unsigned.handling.mode", "precise"):
+		p.set(severity, "a large BIGINT UNSIGNED"+columns+" is sent as a negative number", Config{"bigint.unsigned.handling.mode": "precise"})
+	case s.kind == mongoDB && s.config["capture.mode"] != "" && !strings.Contains(s.config["capture.mode"], "update_full"):
+		p.set(Failure, "an update is sent without its document", Config{"capture.mode": "change_streams_update_full"})
+	}
+}
+
+// heartbeatMessage marks what heartbeatQuery writes to the log, so that the connector sends it to no topic.
+const (
+	heartbeatMessage = "pintail-heartbeat"
+	heartbeatQuery   = "SELECT pg_logical_emit_message(true, '" + heartbeatMessage + "', '')"
+)
+
+func checkHeartbeats(s subject, p *problems) {
+	interval := s.config["heartbeat.interval.ms"]
+	if millis, _ := strconv.Atoi(strings.TrimSpace(interval)); millis <= 0 && !isPlaceholder(interval) {
+		p.set(Warning, "none is sent, so `pintail status` cannot tell a stopped connector from a quiet source",
+			Config{"heartbeat.interval.ms": strconv.FormatInt(defaultHeartbeat.Milliseconds(), 10)})
+	}
+	for key, usual := range map[string]string{"topic.heartbeat.prefix": heartbeatPrefix, "topic.heartbeat.name": HeartbeatTopic(s.config.prefix())} {
+		if s.config[key] != "" && s.config[key] != usual {
+			p.tell(Warning, "`pintail status` looks for them only in %s; remove %s", HeartbeatTopic(s.config.prefix()), key)
+		}
+	}
+	// A slot moves only when its own database commits something that the connector is sent. Until then the server keeps
+	// the log of all its databases. A standby cannot write, so there it is for the primary to do.
+	if s.kind == postgres && s.config["heartbeat.action.query"] == "" && (s.source == nil || !s.source.standby) {
+		cure := Config{"heartbeat.action.query": heartbeatQuery}
+		if s.config["message.prefix.include.list"] == "" {
+			cure["message.prefix.exclude.list"] = s.config.plus("message.prefix.exclude.list", heartbeatMessage)
+		}
+		p.set(Warning, "while the captured tables are quiet the slot stands still, and the server keeps all its WAL", cure)
+	}
+}
+
+func checkTransactions(s subject, p *problems) {
+	if !s.config.is("provide.transaction.metadata", "true") {
+		p.set(Fine, "no transaction's end is sent", Config{"provide.transaction.metadata": "true"})
+	}
+}

@@ -1,0 +1,86 @@
+package connector
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+)
+
+const ownSchemas = "('mysql', 'sys', 'information_schema', 'performance_schema')"
+
+// mySQLTraits each list the tables that have a trait. They are apart because joins on information_schema are slow, and ignore case.
+var mySQLTraits = []struct {
+	query string
+	mark  func(*table)
+}{
+	{"SELECT table_schema, table_name FROM information_schema.statistics WHERE index_name = 'PRIMARY' AND table_schema NOT IN " + ownSchemas, func(t *table) { t.flaw = "" }},
+	{"SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'SYSTEM VERSIONED'", func(t *table) { t.flaw = versioned }},
+	{"SELECT table_schema, table_name FROM information_schema.statistics WHERE non_unique = 0 AND table_schema NOT IN " + ownSchemas, func(t *table) { t.unique = true }},
+	{"SELECT table_schema, table_name FROM information_schema.columns WHERE column_type LIKE 'bigint%unsigned%' AND table_schema NOT IN " + ownSchemas, func(t *table) { t.inexact = true }},
+	{`SELECT constraint_schema, table_name FROM information_schema.referential_constraints
+		WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')`, func(t *table) { t.cascades = true }},
+}
+
+func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
+	if err := s.readVariables(ctx, db, "SHOW GLOBAL VARIABLES"); err != nil {
+		return err
+	}
+	if s.kind = mySQL; strings.Contains(s.variables["version"], "MariaDB") {
+		s.kind = mariaDB
+	}
+	byName := map[[2]string]*table{}
+	eachTable := func(query string, visit func(name [2]string)) error {
+		return eachRow(ctx, db, query, func(rows *sql.Rows) error {
+			var name [2]string
+			err := rows.Scan(&name[0], &name[1])
+			visit(name)
+			return err
+		})
+	}
+	err := eachTable("SELECT table_schema, table_name FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema NOT IN "+
+		ownSchemas+" ORDER BY 1, 2", func(name [2]string) {
+		byName[name] = &table{schema: name[0], name: name[1], flaw: keyless}
+		s.tables = append(s.tables, byName[name])
+	})
+	for _, trait := range mySQLTraits {
+		err = errors.Join(err, eachTable(trait.query, func(name [2]string) {
+			if t := byName[name]; t != nil {
+				trait.mark(t)
+			}
+		}))
+	}
+	return errors.Join(err, s.readMySQLGrants(ctx, db))
+}
+
+// readMySQLGrants reads SHOW GRANTS, which unlike information_schema includes what the user has through roles.
+func (s *source) readMySQLGrants(ctx context.Context, db *sql.DB) error {
+	var account string
+	if err := db.QueryRowContext(ctx, "SELECT current_user()").Scan(&account); err != nil {
+		return err
+	}
+	at := max(strings.LastIndex(account, "@"), 0)
+	s.grantee = s.quote(account[:at]) + "@" + s.quote(strings.TrimPrefix(account[at:], "@"))
+	lacking := []string{"RELOAD", "SHOW DATABASES", "REPLICATION SLAVE", "REPLICATION CLIENT"}
+	err := eachRow(ctx, db, "SHOW GRANTS", func(rows *sql.Rows) error {
+		var grant string
+		err := rows.Scan(&grant)
+		if rights, _, global := strings.Cut(grant, " ON *.* TO "); global {
+			rights = strings.ReplaceAll(rights, "BINLOG MONITOR", "REPLICATION CLIENT") // MariaDB's name for it
+			lacking = slices.DeleteFunc(lacking, func(right string) bool {
+				return strings.Contains(rights, right) || strings.Contains(rights, "ALL PRIVILEGES")
+			})
+		}
+		return err
+	})
+	if len(lacking) > 0 {
+		s.grants = []string{"GRANT " + strings.Join(lacking, ", ") + " ON *.* TO " + s.grantee}
+	}
+	return err
+}
+
+// tracksTransactions reports whether the binlog has the global transaction IDs that a read-only snapshot goes by.
+func (s *source) tracksTransactions() bool {
+	return s.kind == mariaDB || s.variables["gtid_mode"] == "ON"
+}
