@@ -5,9 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"pintail/internal/messages"
 	"pintail/internal/mongotest"
 	"pintail/internal/stack"
 	"pintail/internal/warehousetest"
+	"pintail/shared/kafka/event"
 	"pintail/shared/verify"
 )
 
@@ -67,4 +69,40 @@ func TestVerifyRemovesExtraRowsOfATopicAndGivesTheSignal(t *testing.T) {
 	if _, stderr := operate(t, "", exitFailure, "verify", "--db", db, "postgres://me:hunter2@127.0.0.1"); strings.Contains(stderr, "hunter2") {
 		t.Errorf("the password is in: %s", stderr)
 	}
+}
+
+func TestVerifyAllSkipsWhatItCannotCompareAndAdvisesTheSetting(t *testing.T) {
+	server, documents, db := stack.Postgres(t), stack.Mongo(t, stack.MongoOptions{}), warehousetest.File(t)
+	mongotest.Fill(t, documents.Client.Database("app").Collection("docs"), 2)
+	operate(t, "", 0, "drain", "mongo", "--db", db, "--uri", documents.URI, "--collection", "app.docs")
+	for _, table := range []string{"dropped", "orders", "users"} {
+		stack.Exec(t, server.DB, "CREATE TABLE "+table+" (id int PRIMARY KEY, tier text DEFAULT 'free')", "INSERT INTO "+table+" VALUES (1)")
+		change := messages.Postgres("c", 10, messages.Row("id", 1, "tier", "free")).WithSource("db", "postgres", "table", table)
+		load(t, 0, "apply", "--db", db, saveEvent(t, event.Marshal(messages.Records("shop.public."+table, 0, change))))
+	}
+	args := []string{"verify", "--db", db, "--source", server.URL}
+
+	stdout, _ := operate(t, "", 0, append(args, "--all")...)
+	expectPhrases(t, stdout, "app.docs is skipped", "--uri", "against public.orders (1 rows): no differences", "against public.users")
+	stdout, _ = operate(t, "", 0, append(args, "--uri", documents.URI, "--json", "shop.*s", "APP.*", "shop_public.users")...)
+	var printed verified
+	if err := json.Unmarshal([]byte(stdout), &printed); err != nil || len(printed.Tables) != 3 || printed.Skipped != nil {
+		t.Errorf("got %v from:\n%s", err, stdout)
+	}
+	for phrase, rest := range map[string][]string{
+		"nothing was compared": {"app.*"}, "pass --uri": {"app.docs"}, "matches": {"crm.*", "shop.*"}, "not a valid glob": {"shop.["}, "one table": {"--all", "--source-table", "a.b"},
+	} {
+		_, stderr := operate(t, "", exitFailure, append(args, rest...)...)
+		expectPhrases(t, stderr, phrase)
+	}
+	operate(t, "", exitUsage, args...)
+	operate(t, "", exitUsage, append(args, "--all", "app.docs")...)
+
+	stack.Exec(t, server.DB, "DROP TABLE dropped", "UPDATE orders SET tier = NULL")
+	stdout, stderr := operate(t, "", exitFailure, append(args, "--all")...)
+	expectPhrases(t, stdout, "different id=1 tier", "shop_public.users is ok")
+	expectPhrases(t, stderr, `no longer has "public.dropped"`, "shop_public.orders is now suspect", "replace.null.with.default=false")
+	stdout, _ = operate(t, "", 0, "query", "--db", db,
+		"SELECT string_agg(table_name, '+' ORDER BY table_name), (SELECT 'woken' FROM _skippr.checkpoints WHERE key = 'mend') FROM _skippr.health WHERE state = 'suspect'")
+	expectPhrases(t, stdout, "dropped+orders woken")
 }
