@@ -18,12 +18,12 @@ type statusCommand struct {
 	target
 	sourceFlags
 	Check  bool           `help:"Exit with 1 unless every table is ok."`
-	MaxLag *time.Duration `placeholder:"30m" help:"Exit with 1 if a table is stopped, or further behind than this."`
+	MaxLag *time.Duration `placeholder:"30m" help:"Exit with 1 if a table is stopped or further behind than this, or its connector is silent for longer."`
 	Tables []string       `arg:"" optional:"" name:"table" help:"Only these tables, topics or collections."`
 }
 
 func (statusCommand) Help() string {
-	return "A topic's lag is the age of its oldest unread record, and needs --brokers or --stack. " +
+	return "A topic's lag is the age of its oldest unread record, or of its connector's last heartbeat if that is older, and needs --brokers or --stack. " +
 		"A collection's is the age of its checkpoint, and --uri adds the oplog time left. " +
 		"With --stack the deployed functions are asked.\n\n" +
 		"Examples:\n\n\tpintail status --stack pintail --check --max-lag 45m\n\tpintail status --db local.duckdb --brokers localhost:9092"
@@ -61,7 +61,7 @@ func (s statusCommand) Run(ctx context.Context, c *console) error {
 	}
 	problems := slices.Concat(report.Errors, report.Late)
 	for _, t := range report.Tables {
-		if s.Check && t.Health != cdc.OK && (t.Health != cdc.Stopped || s.MaxLag == nil) { // Late has named those
+		if s.Check && t.Health != cdc.OK && (!t.HasStop() || s.MaxLag == nil) { // Late has named those
 			problems = append(problems, fmt.Sprintf("%q is %s", t.Name(), t.Health))
 		}
 	}
@@ -141,8 +141,12 @@ func (s statusCommand) print(c *console, report statusReport) error {
 	if err := c.table(header, rows); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(report.Tables, func(t ops.TableStatus) bool { return len(t.Notices) > 0 }) {
+	ofConnectors := report.ConnectorNotices()
+	if ofConnectors != nil || slices.ContainsFunc(report.Tables, func(t ops.TableStatus) bool { return len(t.Notices) > 0 }) {
 		c.say("")
+	}
+	for _, notice := range ofConnectors {
+		c.say("Debezium: %s.", notice)
 	}
 	troubled := make([]ops.Troubled, len(report.Tables))
 	for i, t := range report.Tables {

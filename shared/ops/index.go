@@ -43,7 +43,7 @@ func (x Index) Of(source string) *TableStatus {
 // Of is Index.Of for a single source.
 func (s *Status) Of(source string) *TableStatus { return s.Index().Of(source) }
 
-// Keep removes the tables that none of a user's names for tables or sources means.
+// Keep removes the tables that none of a user's names for tables or sources means, and the connectors of those alone.
 func (s *Status) Keep(names []string) error {
 	fold := func(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 	candidates := map[string][]int{}
@@ -65,11 +65,12 @@ func (s *Status) Keep(names []string) error {
 		}
 	}
 	var kept []TableStatus
+	feeding := map[string]bool{}
 	for i, t := range s.Tables {
 		if meant[i] {
-			kept = append(kept, t)
+			kept, feeding[t.Connector] = append(kept, t), true
 		}
 	}
-	s.Tables = kept
+	s.Tables, s.Connectors = kept, slices.DeleteFunc(s.Connectors, func(c ConnectorStatus) bool { return !feeding[c.Prefix] })
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +17,8 @@ import (
 	"pintail/shared/warehouse"
 )
 
-// addTopics adds each topic's lag, which is the age of its oldest unread record. A quiet topic has none.
+// addTopics adds each topic's lag, which is the age of its oldest unread record. A quiet topic has none,
+// as far as its connector is known to be alive.
 func (p Pipeline) addTopics(ctx context.Context, status *Status, tables []warehouse.Table, mappings []Mapping) error {
 	subscriptions, err := p.subscriptions(ctx, tables, mappings)
 	if err != nil {
@@ -41,17 +41,18 @@ func (p Pipeline) addTopics(ctx context.Context, status *Status, tables []wareho
 			}
 		}
 	}
-	return nil
+	return p.addConnectors(ctx, status, subscriptions[0].Connection)
 }
 
 func (t *TableStatus) addPartition(lag consumer.PartitionLag, group string, now time.Time) {
 	if t.Unread == nil {
-		t.Unread, t.Lag = new(int64), new(Seconds)
+		t.Unread, t.UnreadAge = new(int64), new(Seconds)
 	}
 	*t.Unread += lag.Lag
 	if !lag.Oldest.IsZero() {
-		*t.Lag = max(*t.Lag, *secondsOf(now.Sub(lag.Oldest)))
+		*t.UnreadAge = max(*t.UnreadAge, *secondsOf(now.Sub(lag.Oldest)))
 	}
+	t.Lag = new(*t.UnreadAge)
 	switch {
 	case lag.Committed < 0 && lag.Lag > 0:
 		t.Note(NoOffsets, "the group %q has yet to read one of its partitions; if the drainer has run since the first record, check --group", group)
@@ -139,9 +140,13 @@ func (s *Status) Merge(other Status) {
 		t.Health = t.Health.Worse(from.Health)
 		t.Table, t.Lag, t.Unread = cmp.Or(t.Table, from.Table), cmp.Or(t.Lag, from.Lag), cmp.Or(t.Unread, from.Unread)
 		t.OplogLeft, t.PostImages = cmp.Or(t.OplogLeft, from.OplogLeft), cmp.Or(t.PostImages, from.PostImages)
+		t.UnreadAge, t.Connector = cmp.Or(t.UnreadAge, from.UnreadAge), cmp.Or(t.Connector, from.Connector)
 		for _, notice := range from.Notices {
 			t.add(notice)
 		}
+	}
+	if s.Connectors == nil { // one function at most reaches Kafka
+		s.Connectors = other.Connectors
 	}
 	for _, text := range other.Errors {
 		s.fail(errors.New(text))
@@ -150,19 +155,26 @@ func (s *Status) Merge(other Status) {
 
 // Late says why the tables cannot be shown to be within limit of their sources, or nothing if they are.
 //
+// The wait for a connector's next heartbeat is no lateness: it counts only once the connector is silent.
+//
 // Where no lag was measured, a quiet table and a stopped one look alike. Such tables pass
 // together while any of them has a change within limit, which shows that their drainer runs.
 func (s Status) Late(limit time.Duration) []string {
 	var reasons []string
 	var latest time.Time
 	unmeasured := false
+	for _, c := range s.Connectors {
+		if c.State == Silent && s.At.Sub(c.LastSign) > limit {
+			reasons = append(reasons, fmt.Sprintf("the connector %q has been silent for over the limit of %s", c.Prefix, limit))
+		}
+	}
 	for _, t := range s.Tables {
-		switch {
+		switch lag := cmp.Or(t.UnreadAge, t.Lag); {
 		case t.abandoned():
-		case slices.ContainsFunc(t.Notices, func(n Notice) bool { return n.Kind == Stopped }):
+		case t.HasStop():
 			reasons = append(reasons, fmt.Sprintf("%q is stopped", t.Name()))
-		case t.Lag != nil && t.Lag.Duration() > limit:
-			reasons = append(reasons, fmt.Sprintf("%q is %s behind, over the limit of %s; check that its drainer runs, and read its log", t.Name(), t.Lag.Duration(), limit))
+		case lag != nil && lag.Duration() > limit:
+			reasons = append(reasons, fmt.Sprintf("%q is %s behind, over the limit of %s; check that its drainer runs, and read its log", t.Name(), lag.Duration(), limit))
 		case t.Lag == nil && !t.Mapped:
 			if unmeasured = true; t.LastChange.After(latest) {
 				latest = t.LastChange

@@ -22,6 +22,8 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Secon
 type Status struct {
 	At     time.Time     `json:"at"`
 	Tables []TableStatus `json:"tables"`
+	// Connectors are those that feed the tables, where the brokers are known.
+	Connectors []ConnectorStatus `json:"connectors,omitempty"`
 	// Errors say what could not be asked. The rest of the report stands without it.
 	Errors []string `json:"errors,omitempty"`
 }
@@ -35,10 +37,14 @@ type TableStatus struct {
 	Health   cdc.Health    `json:"state"`
 	Findings []cdc.Finding `json:"findings,omitempty"`
 	Origin   cdc.Origin    `json:"origin,omitzero"`
+	// Connector is the topic prefix of the Debezium connector that feeds it.
+	Connector string `json:"connector,omitempty"`
 	warehouse.Size
 	LastChange time.Time `json:"last_change,omitzero"`
 	// Lag is how old the oldest change that is not in the table can be.
 	Lag *Seconds `json:"lag_seconds,omitempty"`
+	// UnreadAge is the age of a topic's oldest unread record. Lag is more if the connector was last heard before that.
+	UnreadAge *Seconds `json:"unread_age_seconds,omitempty"`
 	// Unread counts a topic's offsets that its consumer group has yet to commit.
 	Unread     *int64    `json:"unread_offsets,omitempty"`
 	Snapshot   *Snapshot `json:"snapshot,omitempty"`
@@ -98,6 +104,11 @@ func (t *TableStatus) add(notice Notice) {
 	if !slices.Contains(t.Notices, notice) {
 		t.Notices = append(t.Notices, notice)
 	}
+}
+
+// HasStop reports whether the table itself is stopped. Its Health is also that while its connector is silent.
+func (t TableStatus) HasStop() bool {
+	return slices.ContainsFunc(t.Notices, func(n Notice) bool { return n.Kind == Stopped })
 }
 
 // Name is the table's name, or the source's while it has none.
@@ -165,6 +176,9 @@ func describe(t warehouse.Table) TableStatus {
 	}
 	if t.Named() {
 		row.Table = t.Name
+	}
+	if t.State.Source != cdc.Collection && !t.State.IsAbandoned() {
+		row.Connector = prefixOf(t.State.Origin, t.Source)
 	}
 	if snapshot := t.State.Snapshot; snapshot.Rank != "" && !snapshot.Done {
 		row.Snapshot = &Snapshot{}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-sql-driver/mysql"
 )
 
 const ownSchemas = "('mysql', 'sys', 'information_schema', 'performance_schema')"
@@ -19,8 +22,6 @@ var mySQLTraits = []struct {
 	{"SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'SYSTEM VERSIONED'", func(t *table) { t.flaw = versioned }},
 	{"SELECT table_schema, table_name FROM information_schema.statistics WHERE non_unique = 0 AND table_schema NOT IN " + ownSchemas, func(t *table) { t.unique = true }},
 	{"SELECT table_schema, table_name FROM information_schema.columns WHERE column_type LIKE 'bigint%unsigned%' AND table_schema NOT IN " + ownSchemas, func(t *table) { t.inexact = true }},
-	{`SELECT constraint_schema, table_name FROM information_schema.referential_constraints
-		WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')`, func(t *table) { t.cascades = true }},
 }
 
 func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
@@ -51,7 +52,28 @@ func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
 			}
 		}))
 	}
-	return errors.Join(err, s.readMySQLGrants(ctx, db))
+	var referring []*table
+	err = errors.Join(err, eachTable("SELECT DISTINCT table_schema, table_name FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL", func(name [2]string) {
+		if t := byName[name]; t != nil {
+			referring = append(referring, t)
+		}
+	}))
+	return errors.Join(err, s.readCascades(ctx, db, referring), s.readMySQLGrants(ctx, db))
+}
+
+var cascade = regexp.MustCompile(`(?m)^ +CONSTRAINT .* ON (DELETE|UPDATE) (CASCADE|SET NULL)`)
+
+// readCascades reads each table's definition, since MariaDB hides referential_constraints from a user who may only SELECT.
+func (s *source) readCascades(ctx context.Context, db *sql.DB, tables []*table) error {
+	for _, t := range tables {
+		var name, definition string
+		err := db.QueryRowContext(ctx, "SHOW CREATE TABLE "+s.path(t)).Scan(&name, &definition)
+		if _, refused := errors.AsType[*mysql.MySQLError](err); err != nil && !refused { // a grant on some columns does not allow it
+			return err
+		}
+		t.cascades = cascade.MatchString(definition)
+	}
+	return nil
 }
 
 // readMySQLGrants reads SHOW GRANTS, which unlike information_schema includes what the user has through roles.

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"pintail/internal/stack"
+	"pintail/internal/warehousetest"
+	"pintail/shared/ops"
+)
+
+func TestConnectorPrintsWhatDoctorPasses(t *testing.T) {
+	const password = "hunter2"
+	server := stack.Postgres(t)
+	stack.Exec(t, server.DB, `CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE U&"bell\0007" (id int PRIMARY KEY); CREATE TABLE keyless (n int)`)
+	expectSaid(t, exitUsage, []string{"connector"}, "--source")
+	expectSaid(t, exitUsage, []string{"doctor"}, "--db")
+	t.Setenv(sourceVariable, strings.Replace(server.URL, "@", ":"+password+"@", 1))
+	command := []string{"connector", "--prefix", "shop", "--brokers", "kafka:9092"}
+	config, steps := operate(t, "", 0, command...)
+	script, _ := operate(t, "", 0, append(command, "--sql")...)
+	if !json.Valid([]byte(config)) || strings.Contains(config+steps+script, password) || strings.Contains(config+steps+script, "\a") {
+		t.Fatalf("got:\n%s%s%s", config, steps, script)
+	}
+	expectSaid(t, 0, command, `left out "public.keyless"`, "DEBEZIUM_SHOP_PASSWORD", "HeartbeatTopics=__debezium-heartbeat.shop",
+		"--topic 'shop.*.*' --signal-topic pintail-signals --notification-topic pintail-notifications")
+	stack.Exec(t, server.DB, script, "SELECT pg_create_logical_replication_slot('pintail_shop', 'pgoutput')")
+	expectSaid(t, 0, append(command, "--sql"), "needs no SQL")
+
+	connect := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"shop": {"info": {"config": %s}, "status": {"connector": {"state": "RUNNING"}, "tasks": [{"state": "RUNNING"}]}}}`, config)
+	}))
+	defer connect.Close()
+	doctor := []string{"doctor", "--connect", connect.URL}
+	reportOf[doctorReport](t, 0, append(doctor, "--signal-topic", "pintail-signals")...).expect(t, ops.PartDebezium, "shop publication", ops.Passed, "")
+	reportOf[doctorReport](t, exitFailure, append(doctor, "--signal-topic", "other")...).expect(t, ops.PartDebezium, "shop signals", ops.Failed, "signal.kafka.topic=other")
+	reportOf[doctorReport](t, 0, "doctor").expect(t, ops.PartDebezium, "connect", ops.Skipped, "--connect")
+	expectSaid(t, exitUsage, []string{"doctor", "--connector", "shop"}, "needs --connect")
+
+	s := deployStack(t, "")
+	s.outputs["KafkaBatchFunction"] = kafkaBatch
+	both := reportOf[doctorReport](t, 0, append(doctor, "--stack", "shop")...)
+	both.expect(t, ops.PartReconcile, "temp", ops.Passed, "")
+	both.expect(t, ops.PartDebezium, "shop state", ops.Passed, "")
+
+	// The variable may be there for verify alone.
+	t.Setenv(sourceVariable, fmt.Sprint("postgres://127.0.0.1:", stack.FreePort(t)))
+	operate(t, "", 0, "doctor", "--db", warehousetest.File(t))
+}

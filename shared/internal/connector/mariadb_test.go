@@ -1,0 +1,54 @@
+package connector_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pintail/internal/stack"
+	"pintail/shared/internal/connector"
+)
+
+func TestMariaDB(t *testing.T) {
+	server := stack.MariaDB(t)
+	stack.Exec(t, server.DB, "CREATE USER cdc@'127.0.0.1' IDENTIFIED BY '"+secret+"'; GRANT SELECT ON *.* TO cdc@'127.0.0.1'",
+		"CREATE TABLE orders (id bigint unsigned PRIMARY KEY); CREATE TABLE `a``b, c` (id int PRIMARY KEY); CREATE TABLE keyless (n int)",
+		"CREATE TABLE kept (id int PRIMARY KEY) WITH SYSTEM VERSIONING; CREATE VIEW seen AS SELECT 1; CREATE DATABASE crm; CREATE TABLE crm.orders (id int PRIMARY KEY)")
+	url := fmt.Sprintf("mysql://cdc:%s@127.0.0.1:%d/app?tls=false", secret, server.Port)
+	plan := write(t, connector.Options{Source: url})
+	expectIn(t, fmt.Sprint(plan.Config), "MariaDbConnector", "topic.prefix:app ", "table.include.list:app\\.a`b\\x2c\\x20c,app\\.orders ", "database.ssl.mode:disable ")
+	expectIn(t, strings.Join(plan.Warnings, "\n"), `"app.keyless"`, `"app.kept": a system-versioned`)
+	other := write(t, connector.Options{Source: url, Prefix: "both", Tables: []string{"*.orders"}})
+	if other.Config["database.include.list"] != "app,crm" || other.Config["database.server.id"] == plan.Config["database.server.id"] {
+		t.Errorf("got %v", other.Config)
+	}
+
+	target := one(t, plan.Config, url)
+	if results := fmt.Sprint(connector.Check(t.Context(), target)); !strings.Contains(results, "GRANT RELOAD, SHOW DATABASES, REPLICATION SLAVE, REPLICATION CLIENT") {
+		t.Errorf("before its SQL, got %s", results)
+	}
+	stack.Exec(t, server.DB, plan.SQL...)
+	expect(t, target, nil)
+	if again := write(t, connector.Options{Source: url}); len(again.SQL) > 0 {
+		t.Errorf("it still asks for %q", again.SQL)
+	}
+	expect(t, one(t, with(plan.Config, "bigint.unsigned.handling.mode", "", "table.include.list", "", "table.exclude.list", "app.kept"), url),
+		faults{"types": `failure: in "app.orders"`, "tables": `warning: "app.keyless"`})
+
+	marked := one(t, with(plan.Config, "read.only", "", "signal.data.collection", "app.marks"), url)
+	expect(t, marked, faults{"incremental snapshots": "warning: CREATE TABLE `app`.`marks`"})
+
+	stack.Exec(t, server.DB, "CREATE TABLE items (id bigint unsigned PRIMARY KEY REFERENCES orders (id) ON DELETE CASCADE)")
+	expectIn(t, strings.Join(write(t, connector.Options{Source: url}).Warnings, "\n"), `CASCADE or SET NULL does to "app.items"`)
+	for _, c := range []struct{ damage, want, cure string }{
+		{"binlog_format = MIXED", "failure: set binlog_format=ROW", "binlog_format = ROW"},
+		{"binlog_row_image = MINIMAL", "failure: set binlog_row_image=FULL", "binlog_row_image = FULL"},
+		{"log_bin_compress = ON", "failure: set log_bin_compress=OFF", "log_bin_compress = OFF"},
+		{"binlog_expire_logs_seconds = 3600", "warning: longer than 1h0m0s", "binlog_expire_logs_seconds = 0"},
+	} {
+		stack.Exec(t, server.DB, "SET GLOBAL "+c.damage)
+		expect(t, connector.Target{Source: url}, faults{"server": c.want})
+		stack.Exec(t, server.DB, "SET GLOBAL "+c.cure)
+	}
+	expect(t, one(t, plan.Config, strings.Replace(url, secret, secret+"x", 1)), faults{"login": "failure: user and password"})
+}
