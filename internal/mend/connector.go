@@ -40,14 +40,42 @@ func (c *connector) tend(ctx context.Context) error {
 			wanting = append(wanting, c.tables[i])
 		}
 	}
-	if wanting == nil || slices.ContainsFunc(c.tables, c.occupies) {
-		return nil
+	if wanting == nil {
+		return c.sayWaiting(ctx)
 	}
-	c.lookBy(0)
-	if busy, err := c.isSnapshotting(ctx); err != nil || busy {
+	busy := slices.ContainsFunc(c.tables, c.occupies) // whose request has said when to look again
+	if !busy {
+		c.lookBy(0)
+		busy, err = c.isSnapshotting(ctx)
+	}
+	if err == nil && !busy {
+		err = c.ask(ctx, wanting)
+	}
+	if err != nil {
 		return err
 	}
-	return c.ask(ctx, wanting)
+	return c.sayWaiting(ctx)
+}
+
+// sayWaiting marks the tables whose turn has not come, so that nobody is told to take their snapshots by hand.
+func (c *connector) sayWaiting(ctx context.Context) error {
+	unmarked := func(t warehouse.Table) bool {
+		return isCandidate(t) && t.State.Finding(cdc.MendHeld, "") == nil && t.State.Finding(cdc.Snapshotting, "") == nil
+	}
+	for i := range c.tables {
+		if unmarked(c.tables[i]) {
+			marked, err := c.Warehouse.Amend(ctx, c.tables[i].Name, func(s *cdc.State) { s.SayWaiting(time.Now()) })
+			if c.update(&c.tables[i], marked, err, ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isCandidate(t warehouse.Table) bool {
+	state := t.State
+	return state.WantsSnapshot() && state.Mending.Request == nil && state.Health() != cdc.Stopped && state.Finding(cdc.SourceGone, "") == nil && t.Created()
 }
 
 // occupies reports whether a table has a request that this connector may still be working on.
@@ -58,11 +86,10 @@ func (c *connector) occupies(t warehouse.Table) bool {
 
 // isReady reports whether a snapshot of a table is to be asked for. If one is held back, it gives the table the reason.
 func (c *connector) isReady(ctx context.Context, t *warehouse.Table) (bool, error) {
-	state := t.State
-	if !state.WantsSnapshot() || state.Mending.Request != nil || state.Health() == cdc.Stopped || state.Finding(cdc.SourceGone, "") != nil || !t.Created() {
+	if !isCandidate(*t) {
 		return false, nil
 	}
-	if slices.ContainsFunc(state.Findings, func(f cdc.Finding) bool { return f.Kind.AwaitsOldRows() && f.Basis.Witness == "" }) {
+	if slices.ContainsFunc(t.State.Findings, func(f cdc.Finding) bool { return f.Kind.AwaitsOldRows() && f.Basis.Witness == "" }) {
 		reviewed, err := c.Warehouse.Review(ctx, t.Name) // which a kill has cut short
 		if c.update(t, reviewed, err, ""); err != nil || !t.State.WantsSnapshot() {
 			return false, err
@@ -72,16 +99,19 @@ func (c *connector) isReady(ctx context.Context, t *warehouse.Table) (bool, erro
 	if reason == "" {
 		reason = t.State.Hold(c.asksFirst(*t), time.Now())
 	}
-	if reason != "" {
-		return false, c.hold(ctx, t, reason)
+	if err := c.hold(ctx, t, reason); err != nil || reason != "" {
+		return false, err
 	}
 	// A lagging partition may yet explain a finding, as when it has the truncate that preceded another's create.
-	latest := slices.MaxFunc(t.State.Causes(), func(a, b cdc.Cause) int { return a.Time.Compare(b.Time) })
-	loaded, _, err := c.hasLoaded(ctx, *t, latest.Time)
-	if !loaded {
-		c.lookBy(0)
+	for _, kind := range []cdc.FindingKind{cdc.RowExtra, cdc.RowsLeft} {
+		if early := t.State.Finding(kind, ""); early != nil {
+			if loaded, _, err := c.hasLoaded(ctx, *t, early.Time); !loaded {
+				c.lookBy(0)
+				return false, err
+			}
+		}
 	}
-	return loaded, err
+	return true, nil
 }
 
 // hold says on a table why it is not being mended. An empty reason takes that back.
@@ -142,7 +172,10 @@ func (c *connector) ask(ctx context.Context, wanting []warehouse.Table) (err err
 		return err
 	}
 	for _, asked := range withRequest(all, r.ID) {
-		c.update(&c.tables[slices.IndexFunc(c.tables, func(t warehouse.Table) bool { return t.Name == asked.Name })], asked, nil, "")
+		t := &c.tables[slices.IndexFunc(c.tables, func(t warehouse.Table) bool { return t.Name == asked.Name })]
+		t.State = t.State.Clone()
+		t.State.Clear(func(f cdc.Finding) bool { return f.Kind == cdc.Snapshotting }) // it said that the table waited, so the request is news
+		c.update(t, asked, nil, "")
 	}
 	return c.send(ctx, r)
 }

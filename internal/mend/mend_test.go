@@ -93,6 +93,7 @@ func TestAConnectorHasOneRequestInFlight(t *testing.T) {
 	w.items.doubt(cdc.RowsDiffer)
 	w.notify(first, "STARTED")
 	w.asksNothing()
+	w.items.expectReason(cdc.Suspect, "in doubt. Pintail will ask")
 	w.orders.answer(first)
 	w.items.mend(cdc.Incremental) // although the first has yet to load
 	w.orders.load()

@@ -55,7 +55,7 @@ const (
 var outcomeTexts = map[Outcome]string{
 	Copied:      "was loaded, and did not settle the doubt",
 	Unanswered:  "got no answer; `pintail doctor --connect` checks the connector's signal and notification channels. An empty source table answers only by a notification",
-	BrokenOff:   "began and never ended, as when the connector restarts",
+	BrokenOff:   "began and never ended, as when the connector restarts, or has a signal table and no `source` in `signal.enabled.channels`",
 	Refused:     "was refused or failed; the connector's log says why",
 	Overlapped:  "joined a snapshot that was already running, which may have had a filter",
 	Misrouted:   "sent its rows to another topic, or a transform dropped some; check `publish.via.partition.root` and `transforms`",
@@ -162,8 +162,13 @@ func (s *State) SayHeld(reason string, now time.Time) {
 	if known := s.Finding(MendHeld, ""); reason == "" {
 		s.Clear(func(f Finding) bool { return f.Kind == MendHeld })
 	} else if known == nil || known.Text != reason {
+		s.stopWaiting()
 		s.Raise(Finding{Kind: MendHeld, Time: now, Text: reason})
 	}
+}
+
+func (s *State) stopWaiting() {
+	s.Findings = slices.DeleteFunc(s.Findings, func(f Finding) bool { return f.Kind == Snapshotting && s.Mending.Request == nil })
 }
 
 // Consent is a person's word to copy the table, whatever its settings and its past say.
@@ -187,6 +192,7 @@ func (s *State) noteCures() {
 	if s.Finding(KeyChanged, "") == nil && s.Finding(LogReset, "") == nil {
 		s.Findings = slices.DeleteFunc(s.Findings, func(f Finding) bool { return f.Kind == MendHeld })
 	}
+	s.stopWaiting()
 	if m := &s.Mending; slices.ContainsFunc(m.Tries, func(t Try) bool { return t.Outcome == Copied }) {
 		cure := Try{Time: m.Tries[len(m.Tries)-1].Time, Outcome: Copied}
 		for _, try := range m.Tries {

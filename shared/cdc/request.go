@@ -53,6 +53,13 @@ func (s *State) Ask(r Request) {
 	s.Raise(Finding{Kind: Snapshotting, Time: r.Time, Text: fmt.Sprintf("Pintail has asked Debezium for a snapshot (%s), and will sweep the table when that has loaded", r.Kind)})
 }
 
+// SayWaiting records that a table is to have a snapshot when its turn comes.
+func (s *State) SayWaiting(now time.Time) {
+	if s.WantsSnapshot() && s.Mending.Request == nil {
+		s.Raise(Finding{Kind: Snapshotting, Time: now, Text: "Pintail will ask Debezium for a snapshot once the connector is free and the table has caught up"})
+	}
+}
+
 // NextKind returns the kind of snapshot to ask for. An incremental one can be followed only by notifications.
 // A blocking one needs less of the connector and shows a reset log, so it is also the last resort.
 func (s State) NextKind(notified bool, now time.Time) SnapshotKind {

@@ -249,6 +249,10 @@ func (m mirror) awaitMended(migrations []migration) {
 		return errors.Join(problems...)
 	})
 	m.run(0, m.check(migrations)...)
+	m.expectNarrowed(migrations)
+}
+
+func (m mirror) expectNarrowed(migrations []migration) {
 	m.read(func(warehouse *sql.DB) error {
 		for _, changed := range migrations {
 			if column, want := changed.narrows[0], changed.narrows[1]; column != "" {
