@@ -73,8 +73,8 @@ func (k connectorCommand) tellSteps(c *console, plan ops.ConnectorPlan) {
 		step("Start the Connect workers with the password in "+plan.PasswordVariable+", and these properties. For another provider, pass --password-from:",
 			"config.providers=env", "config.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider")
 	}
-	step("Create the signal topic, which all connectors share:",
-		fmt.Sprintf("kafka-topics.sh --bootstrap-server %s --create --if-not-exists --topic %s --partitions 1", brokers, plan.Signals))
+	step("Create the signal topic, which all connectors share. A new connector obeys the signals still in it, so it keeps them for two days:",
+		fmt.Sprintf("kafka-topics.sh --bootstrap-server %s --create --if-not-exists --topic %s --partitions 1 --config retention.ms=172800000", brokers, plan.Signals))
 	step("Create or update the connector. If Kafka needs TLS or SASL, first add the worker's settings for them under signal.consumer."+historyNote(plan)+":",
 		"pipe this command to: curl -X PUT -H 'Content-Type: application/json' -d @- http://CONNECT:8083/connectors/"+plan.Prefix+"/config")
 	step("Check it:", "pintail doctor --connect http://CONNECT:8083 --source URL "+channels)

@@ -43,9 +43,10 @@ func TestConnectorPrintsWhatDoctorPasses(t *testing.T) {
 
 	s := deployStack(t, "")
 	s.outputs["KafkaBatchFunction"] = kafkaBatch
-	both := reportOf[doctorReport](t, 0, append(doctor, "--stack", "shop")...)
+	s.env["PINTAIL_SIGNAL_TOPIC"] = "deployed"
+	both := reportOf[doctorReport](t, exitFailure, append(doctor, "--stack", "shop")...)
 	both.expect(t, ops.PartReconcile, "temp", ops.Passed, "")
-	both.expect(t, ops.PartDebezium, "shop state", ops.Passed, "")
+	both.expect(t, ops.PartDebezium, "shop signals", ops.Failed, "signal.kafka.topic=deployed")
 
 	// The variable may be there for verify alone.
 	t.Setenv(sourceVariable, fmt.Sprint("postgres://127.0.0.1:", stack.FreePort(t)))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -38,7 +39,11 @@ func (d doctorCommand) Run(ctx context.Context, c *console) error {
 	var checks ops.Checks
 	var err error
 	if d.Stack != "" {
-		checks, err = d.examineStack(ctx, c)
+		var stack *deployment
+		if stack, err = findStack(ctx, d.Stack); err == nil {
+			d.SignalTopic, d.NotificationTopic = cmp.Or(d.SignalTopic, stack.channels.Signals), cmp.Or(d.NotificationTopic, stack.channels.Notifications)
+			checks = d.examineStack(ctx, c, stack)
+		}
 	} else if d.DB != "" {
 		checks, err = d.examineHere(ctx, c)
 	}
@@ -78,12 +83,8 @@ func (d doctorCommand) examineHere(ctx context.Context, c *console) (checks ops.
 	return checks, err
 }
 
-func (d doctorCommand) examineStack(ctx context.Context, c *console) (ops.Checks, error) {
+func (d doctorCommand) examineStack(ctx context.Context, c *console, stack *deployment) ops.Checks {
 	d.noteUnused(c, d.target)
-	stack, err := findStack(ctx, d.Stack)
-	if err != nil {
-		return nil, err
-	}
 	var checks, ofMappings ops.Checks
 	mappings, err := stack.mappings(ctx)
 	if err != nil {
@@ -114,7 +115,7 @@ func (d doctorCommand) examineStack(ctx context.Context, c *console) (ops.Checks
 			}
 		}
 	}
-	return append(checks, ofMappings...), nil
+	return append(checks, ofMappings...)
 }
 
 func (d doctorCommand) print(c *console, report doctorReport) error {

@@ -26,6 +26,7 @@ type deployment struct {
 	database, checkpointTable  string
 	tokenSecret, hashKeySecret string
 	staging                    warehouse.Staging
+	channels                   ops.Channels
 	// functions has at least one.
 	functions []deployedFunction
 
@@ -82,8 +83,13 @@ func readStack(stack types.Stack) *deployment {
 		}
 	}
 	for _, p := range stack.Parameters {
-		if aws.ToString(p.ParameterKey) == "Staging" {
-			d.staging = warehouse.Staging(aws.ToString(p.ParameterValue))
+		switch value := aws.ToString(p.ParameterValue); aws.ToString(p.ParameterKey) {
+		case "Staging":
+			d.staging = warehouse.Staging(value)
+		case "SignalTopic":
+			d.channels.Signals = value
+		case "NotificationTopic":
+			d.channels.Notifications = value
 		}
 	}
 	return d

@@ -102,7 +102,9 @@ func (s *deployedStack) describeStacks(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	_, _ = fmt.Fprintf(w, `<DescribeStacksResponse><DescribeStacksResult><Stacks><member><StackName>shop</StackName>
-		<StackStatus>CREATE_COMPLETE</StackStatus><Outputs>%s</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, &members)
+		<StackStatus>CREATE_COMPLETE</StackStatus><Outputs>%s</Outputs>
+		<Parameters><member><ParameterKey>SignalTopic</ParameterKey><ParameterValue>%s</ParameterValue></member></Parameters>
+		</member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, &members, s.env["PINTAIL_SIGNAL_TOPIC"])
 }
 
 func (s *deployedStack) serveInvoke(w http.ResponseWriter, r *http.Request) {

@@ -169,7 +169,11 @@ func (s Status) Late(limit time.Duration) []string {
 		}
 	}
 	for _, t := range s.Tables {
-		switch lag := cmp.Or(t.UnreadAge, t.Lag); {
+		lag := t.Lag
+		if t.Connector != "" {
+			lag = t.UnreadAge
+		}
+		switch {
 		case t.abandoned():
 		case t.HasStop():
 			reasons = append(reasons, fmt.Sprintf("%q is stopped", t.Name()))

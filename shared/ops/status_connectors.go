@@ -182,7 +182,7 @@ func (s Status) ConnectorNotices() (notices []string) {
 	}
 	if unheard != nil {
 		notices = append(notices, fmt.Sprintf("no heartbeat can be read from %s, so a stopped connector looks like a quiet source; "+
-			"set heartbeat.interval.ms, and let this user read that topic", strings.Join(unheard, ", ")))
+			"unless it is in its first snapshot, set heartbeat.interval.ms, and let this user read that topic", strings.Join(unheard, ", ")))
 	}
 	return notices
 }

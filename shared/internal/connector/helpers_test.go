@@ -1,6 +1,7 @@
 package connector_test
 
 import (
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -102,6 +103,16 @@ func expect(t *testing.T, target connector.Target, want faults) {
 	}
 	if len(got) > 0 {
 		t.Errorf("it also found %q", got)
+	}
+}
+
+// cure runs the SQL that each result ends with.
+func cure(t *testing.T, db *sql.DB, target connector.Target) {
+	t.Helper()
+	for _, result := range connector.Check(t.Context(), target) {
+		if _, statements, found := strings.Cut(result.Text, "; run: "); found {
+			stack.Exec(t, db, statements)
+		}
 	}
 }
 

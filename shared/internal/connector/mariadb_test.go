@@ -37,6 +37,8 @@ func TestMariaDB(t *testing.T) {
 
 	marked := one(t, with(plan.Config, "read.only", "", "signal.data.collection", "app.marks"), url)
 	expect(t, marked, faults{"incremental snapshots": "warning: CREATE TABLE `app`.`marks`"})
+	cure(t, server.DB, marked)
+	expect(t, marked, nil)
 
 	stack.Exec(t, server.DB, "CREATE TABLE items (id bigint unsigned PRIMARY KEY REFERENCES orders (id) ON DELETE CASCADE)")
 	expectIn(t, strings.Join(write(t, connector.Options{Source: url}).Warnings, "\n"), `CASCADE or SET NULL does to "app.items"`)

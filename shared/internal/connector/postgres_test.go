@@ -95,11 +95,7 @@ func TestEachFaultOfTheSourceHasACureThatWorks(t *testing.T) {
 	} {
 		stack.Exec(t, db, c.damage)
 		expect(t, target, faults{"slot": idle, c.rule: c.want})
-		for _, result := range connector.Check(t.Context(), target) {
-			if _, cure, found := strings.Cut(result.Text, "; run: "); found {
-				stack.Exec(t, db, cure)
-			}
-		}
+		cure(t, db, target)
 		expect(t, target, faults{"slot": idle})
 	}
 }

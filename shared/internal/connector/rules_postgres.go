@@ -52,9 +52,12 @@ func checkPublication(s subject, p *problems) {
 	// Partitions are for checkPartitions. ONLY keeps out a table's heirs, which may have no replica identity.
 	wanted := where(s.captured, func(t *table) bool { return t.flaw != unlogged && (t.root == nil || !publication.viaRoot) })
 	if !found {
-		safe := where(wanted, func(t *table) bool { return t.flaw == "" })
+		tables := ""
+		if safe := where(wanted, func(t *table) bool { return t.flaw == "" }); len(safe) > 0 {
+			tables = " FOR TABLE " + s.source.paths("ONLY ", safe)
+		}
 		p.run(Failure, fmt.Sprintf("there is no publication %q", name),
-			"CREATE PUBLICATION "+s.source.quote(name)+" FOR TABLE "+s.source.paths("ONLY ", safe)+" WITH (publish_via_partition_root = true)")
+			"CREATE PUBLICATION "+s.source.quote(name)+tables+" WITH (publish_via_partition_root = true)")
 		return
 	}
 	alter := "ALTER PUBLICATION " + s.source.quote(name)
