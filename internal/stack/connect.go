@@ -20,6 +20,10 @@ type ConnectOptions struct {
 	// OffsetFlush is how often the worker saves its source offsets. What it sent since the last save, it sends again
 	// after Kill.
 	OffsetFlush time.Duration
+	// Env is NAME=value for each variable that a connector may name as ${env:NAME}.
+	Env []string
+	// KafkaDefaults leaves the worker's converters as Kafka ships them, sending a column's default for a null.
+	KafkaDefaults bool
 }
 
 // ConnectServer is a standalone Kafka Connect worker with Debezium's connectors and Apicurio's Avro converter.
@@ -39,13 +43,19 @@ func Connect(tb testing.TB, kafka *KafkaServer, opts ConnectOptions) *ConnectSer
 	}
 	dir := tempDir(tb, "connect")
 	s := &ConnectServer{URL: "http://" + address(FreePort(tb)), connectors: map[string]Connector{}}
-	config := writeProperties(tb, dir, JSONWithSchemas.With(Connector{
+	format := JSONWithSchemas
+	if opts.KafkaDefaults {
+		format = converter(format["value.converter"], nil)
+	}
+	config := writeProperties(tb, dir, format.With(Connector{
 		"bootstrap.servers":            kafka.Addr,
 		"listeners":                    s.URL,
 		"offset.storage.file.filename": filepath.Join(dir, "offsets"),
 		"offset.flush.interval.ms":     strconv.FormatInt(opts.OffsetFlush.Milliseconds(), 10),
 		"plugin.path":                  filepath.Join(Root(tb), ".tools", "kafka", "plugins"),
 		"plugin.discovery":             "service_load",
+		"config.providers":             "env",
+		"config.providers.env.class":   "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
 
 		// Remove must flush a task's records and offsets, however busy the machine is.
 		"task.shutdown.graceful.timeout.ms": "60000",
@@ -53,6 +63,7 @@ func Connect(tb testing.TB, kafka *KafkaServer, opts ConnectOptions) *ConnectSer
 	}))
 	s.server = &process{
 		dir:   dir,
+		env:   opts.Env,
 		argv:  java(tb, "org.apache.kafka.connect.cli.ConnectStandalone", config),
 		ready: func() error { return s.call(http.MethodGet, "/health", nil, nil) },
 	}

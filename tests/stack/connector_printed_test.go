@@ -1,0 +1,211 @@
+//go:build stack
+
+package stack_test
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"pintail/internal/stack"
+	"pintail/shared/cdc"
+	"pintail/shared/ops"
+)
+
+// printed is a source that is set up by nothing but what `pintail connector` prints.
+type printed struct {
+	kafka       *stack.KafkaServer
+	connect     *stack.ConnectServer
+	db          *sql.DB
+	url, prefix string
+	file        string
+	// mirrors has a query of the source, and one of the warehouse that must give the same text.
+	mirrors [][2]string
+}
+
+func (p printed) run(t *testing.T, args ...string) (stdout, stderr string, err error) {
+	t.Helper()
+	var out, errs strings.Builder
+	command := stack.Command(t, cli(t), args...)
+	command.Stdout, command.Stderr = &out, &errs
+	if err = command.Run(); strings.Contains(out.String()+errs.String(), sourcePassword) {
+		t.Errorf("pintail %s printed the password", args[0])
+	}
+	return out.String(), errs.String(), err
+}
+
+// create runs the printed SQL, and gives Connect the printed configuration.
+func (p printed) create(t *testing.T, warning string) {
+	t.Helper()
+	args := []string{"connector", "--source", p.url, "--prefix", p.prefix, "--brokers", p.kafka.Addr, "--heartbeat", "1s",
+		"--signal-topic", "printed-signals", "--notification-topic", "printed-notifications"}
+	text, steps, err := p.run(t, args...)
+	script, _, sqlErr := p.run(t, append(args, "--sql")...)
+	var config stack.Connector
+	if err := errors.Join(err, sqlErr, json.Unmarshal([]byte(text), &config)); err != nil || !strings.Contains(steps, warning) {
+		t.Fatalf("%v:\n%s%s", err, text, steps)
+	}
+	stack.Exec(t, p.db, script)
+	p.connect.Add(t, p.prefix, config)
+}
+
+func (p printed) drain(t *testing.T) error {
+	if _, said, err := p.run(t, "drain", "kafka", "--db", p.file, "--brokers", p.kafka.Addr, "--group", p.prefix, "--topic", p.prefix+".*.*"); err != nil {
+		return errors.Join(errors.New(said), p.connect.Running(p.prefix))
+	}
+	return p.connect.Running(p.prefix)
+}
+
+// tableOf waits for the table whose topic has a word in it, and returns its name for SQL.
+func (p printed) tableOf(t *testing.T, word string) (name string) {
+	t.Helper()
+	stack.Eventually(t, "the table of "+word, func() error {
+		err := p.drain(t)
+		for _, table := range p.status(t).Tables {
+			if strings.Contains(table.Source, word) && table.Table.Name != "" {
+				name = fmt.Sprintf("%q.%q", table.Table.Schema, table.Table.Name)
+				return nil
+			}
+		}
+		return errors.Join(errors.New("it is not there"), err)
+	})
+	return name
+}
+
+func (p printed) awaitMirror(t *testing.T) {
+	t.Helper()
+	stack.Eventually(t, "the tables to equal the source", func() error {
+		if err := p.drain(t); err != nil {
+			return err
+		}
+		warehouse, err := sql.Open("duckdb", p.file+"?access_mode=read_only&autoinstall_known_extensions=false")
+		if err != nil {
+			return err
+		}
+		for _, queries := range p.mirrors {
+			want, sourceErr := rowsAsText(p.db, queries[0])
+			got, warehouseErr := rowsAsText(warehouse, queries[1])
+			if err = errors.Join(err, sourceErr, warehouseErr); !slices.Equal(got, want) {
+				err = errors.Join(err, fmt.Errorf("%s\ngot  %d rows: %.400s\nwant %d rows: %.400s", queries[1], len(got), fmt.Sprint(got), len(want), fmt.Sprint(want)))
+			}
+		}
+		return errors.Join(err, warehouse.Close())
+	})
+}
+
+func rowsAsText(db *sql.DB, query string) (all []string, err error) {
+	rows, err := db.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	names, err := rows.Columns()
+	for err == nil && rows.Next() {
+		cells, targets := make([]sql.NullString, len(names)), make([]any, len(names))
+		for i := range cells {
+			targets[i] = &cells[i]
+		}
+		err = rows.Scan(targets...)
+		all = append(all, fmt.Sprint(cells))
+	}
+	slices.Sort(all)
+	return all, errors.Join(err, rows.Err(), rows.Close())
+}
+
+// snapshotIncrementally signals a connector whose source is idle, and waits for the rows and for word that they are all.
+func (p printed) snapshotIncrementally(t *testing.T, table string, rows int) {
+	t.Helper()
+	client, err := kgo.NewClient(kgo.SeedBrokers(p.kafka.Addr))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	id := p.prefix + "-request"
+	signal := fmt.Sprintf(`{"id": %q, "type": "execute-snapshot", "data": {"data-collections": [%q], "type": "incremental"}}`, id, table)
+	if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: "printed-signals", Key: []byte(p.prefix), Value: []byte(signal)}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+	count := func(topic, first, second string) int {
+		return len(slices.DeleteFunc(p.kafka.Records(t, topic), func(r *kgo.Record) bool {
+			return !bytes.Contains(r.Value, []byte(first)) || !bytes.Contains(r.Value, []byte(second))
+		}))
+	}
+	stack.Eventually(t, "the incremental snapshot", func() error {
+		read, ended := count(p.prefix+"."+table, `"snapshot":"incremental"`, `"op":"r"`), count("printed-notifications", id, `"type":"COMPLETED"`)
+		if read != rows || ended != 1 {
+			return errors.Join(fmt.Errorf("%d of %d rows, and %d notices of its end", read, rows, ended), p.connect.Running(p.prefix))
+		}
+		return nil
+	})
+}
+
+// expectDoctor checks that just these rules find fault, each with a phrase of its cure.
+func (p printed) expectDoctor(t *testing.T, cures map[string]string, more ...string) {
+	t.Helper()
+	out, said, err := p.run(t, append([]string{"doctor", "--json", "--connect", p.connect.URL, "--source", p.url, "--connector", p.prefix}, more...)...)
+	var report struct{ Checks ops.Checks }
+	if json.Unmarshal([]byte(out), &report) != nil || len(report.Checks) < 10 || (err == nil) != (cures == nil) {
+		t.Fatalf("doctor ended with %v:\n%s%s", err, out, said)
+	}
+	faults := map[string]string{}
+	for _, check := range report.Checks {
+		if check.Verdict != ops.Passed {
+			faults[strings.TrimPrefix(check.Subject, p.prefix+" ")] += check.Text + "\n"
+		}
+	}
+	for rule, cure := range cures {
+		if !strings.Contains(faults[rule], cure) {
+			t.Errorf("%s: got %q, want %q in it", rule, faults[rule], cure)
+		}
+		delete(faults, rule)
+	}
+	if len(faults) > 0 {
+		t.Errorf("doctor also found %q", faults)
+	}
+}
+
+// status is empty until the first drain has made the file.
+func (p printed) status(t *testing.T) (status ops.Status) {
+	out, _, _ := p.run(t, "status", "--json", "--db", p.file, "--brokers", p.kafka.Addr, "--group", p.prefix)
+	_ = json.Unmarshal([]byte(out), &status)
+	return status
+}
+
+func (p printed) statusIs(t *testing.T, liveness ops.Liveness, health cdc.Health) error {
+	status := p.status(t)
+	if len(status.Connectors) != 1 || status.Connectors[0].State != liveness || status.Connectors[0].Interval == nil ||
+		slices.ContainsFunc(status.Tables, func(t ops.TableStatus) bool { return t.Health != health }) {
+		return fmt.Errorf("got %+v", status)
+	}
+	return nil
+}
+
+func (p printed) awaitTrue(t *testing.T, what, query string) {
+	t.Helper()
+	stack.Eventually(t, what, func() error {
+		var done bool
+		if err := p.db.QueryRow(query).Scan(&done); err != nil || !done {
+			return errors.Join(errors.New("not yet"), err)
+		}
+		return nil
+	})
+}
+
+func (p printed) put(t *testing.T, path string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, p.connect.URL+path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil || response.Body.Close() != nil || response.StatusCode >= http.StatusMultipleChoices {
+		t.Fatalf("PUT %s: %v, %v", path, response, err)
+	}
+}
