@@ -144,6 +144,8 @@ func (o *orderer) followReads(c *Change, at Point) {
 		if at.Time = micros(c.when()); c.Position.Log == Binlog { // whose snapshots drop the fraction of a second
 			at.Time += time.Second.Microseconds() - 1
 		}
+		// A row bears the time at which its snapshot began, and a blocking snapshot's may show changes from after that.
+		at.Time = max(at.Time, micros(c.Record.Time))
 		reads.advance(at)
 	}
 	reads.meet(at)

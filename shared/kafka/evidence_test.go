@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"pintail/internal/messages"
 	"pintail/shared/cdc"
@@ -64,6 +65,14 @@ func TestWhatAChangeMeets(t *testing.T) {
 			for _, read := range blocking(110, ids(1, 2, 7)...) {
 				m.send(read.WithSource("ts_ms", messages.Start.UnixMilli()+500))
 			}
+			m.send(one("c", 120, 7))
+		}, nil},
+		"a blocking snapshot that is ahead of its own time": {func(m *mirror) {
+			reads := m.publish(0, blocking(110, ids(1, 2, 7)...)...)
+			for i := range reads {
+				reads[i].Time = messages.Start.Add(500 * time.Millisecond)
+			}
+			m.load(reads)
 			m.send(one("c", 120, 7))
 		}, nil},
 		"a truncate": {func(m *mirror) { m.send(pg("t", 110, nil), one("c", 120, 1)) }, nil},
