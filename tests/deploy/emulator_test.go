@@ -7,17 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
-	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 
 	"pintail/internal/stack"
@@ -27,95 +20,43 @@ import (
 
 // emulator is a built function under AWS's Runtime Interface Emulator.
 type emulator struct {
-	t            *testing.T
-	url, db, out string
-	pid          int
-	stop         func()
+	*stack.EmulatorServer
+	t  *testing.T
+	db string
 }
 
 // emulate gives the function the variables and what Lambda adds, but no HOME, and a DuckDB file in place of MotherDuck.
 func emulate(t *testing.T, dir string, variables map[string]string, endpoint string, timeoutSeconds int) *emulator {
-	tmp, address := t.TempDir(), loopback(t)
-	e := &emulator{t: t, url: "http://" + address + "/2015-03-31/functions/function/invocations", db: filepath.Join(tmp, "warehouse.duckdb"), out: filepath.Join(tmp, "log")}
-	cmd := exec.Command(stack.Tool(t, "rie", "aws-lambda-rie"),
-		"--runtime-interface-emulator-address", address, "--runtime-api-address", loopback(t), filepath.Join(dir, "bootstrap"))
+	tmp := t.TempDir()
+	e := &emulator{t: t, db: filepath.Join(tmp, "warehouse.duckdb")}
 	variables = maps.Clone(variables)
 	delete(variables, "HOME")
 	maps.Copy(variables, map[string]string{
-		"PINTAIL_DB": e.db, "TMPDIR": tmp, "LAMBDA_TASK_ROOT": dir, "AWS_ENDPOINT_URL": endpoint,
+		"PINTAIL_DB": e.db, "TMPDIR": tmp, "AWS_ENDPOINT_URL": endpoint,
 		"AWS_LAMBDA_FUNCTION_TIMEOUT": strconv.Itoa(timeoutSeconds), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "1024",
 	})
-	cmd.Dir, cmd.Env = dir, moto(t).Env()
+	env := moto(t).Env()
 	for name, value := range variables {
-		cmd.Env = append(cmd.Env, name+"="+value)
+		env = append(env, name+"="+value)
 	}
-	out, err := os.Create(e.out)
-	must(t, err)
-	cmd.Stdout, cmd.Stderr = out, out
-	must(t, cmd.Start())
-	must(t, out.Close())
-	e.pid = cmd.Process.Pid
-	e.stop = sync.OnceFunc(func() {
-		// The function gets no warning, as on Lambda.
-		for _, pid := range append(e.runtimes(), e.pid) {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		_ = cmd.Wait()
-	})
-	t.Cleanup(func() {
-		if e.stop(); t.Failed() {
-			t.Log(e.log())
-		}
-	})
-	stack.Eventually(t, "the emulator", func() error {
-		conn, err := net.Dial("tcp", address)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	e.EmulatorServer = stack.Emulator(t, filepath.Join(dir, "bootstrap"), env...)
 	return e
 }
 
 func loopback(t *testing.T) string { return fmt.Sprintf("127.0.0.1:%d", stack.FreePort(t)) }
 
-// runtimes returns the emulator's child processes: the function, once it has started.
-func (e *emulator) runtimes() (pids []int) {
-	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", e.pid))
-	must(e.t, err)
-	for _, thread := range threads {
-		children, _ := os.ReadFile(thread) // the thread may have ended
-		for child := range strings.FieldsSeq(string(children)) {
-			pid, err := strconv.Atoi(child)
-			must(e.t, err)
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 func (e *emulator) runtime() int {
 	e.t.Helper()
-	pids := e.runtimes()
+	pids := e.Runtimes()
 	if len(pids) != 1 {
 		e.t.Fatalf("the emulator runs %d processes, want 1", len(pids))
 	}
 	return pids[0]
 }
 
-func (e *emulator) invoke(payload []byte) []byte {
-	e.t.Helper()
-	response, err := http.Post(e.url, "application/json", bytes.NewReader(payload))
-	must(e.t, err)
-	body, err := io.ReadAll(response.Body)
-	must(e.t, err)
-	must(e.t, response.Body.Close())
-	return body
-}
-
 func (e *emulator) succeeds(payload []byte) (response function.Response) {
 	e.t.Helper()
-	body := e.invoke(payload)
+	body := e.Invoke(payload)
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&response); err != nil {
@@ -128,7 +69,7 @@ func (e *emulator) succeeds(payload []byte) (response function.Response) {
 func (e *emulator) retries(payload []byte) {
 	e.t.Helper()
 	stack.Eventually(e.t, "the batch to succeed", func() error {
-		if body := e.invoke(payload); !bytes.HasPrefix(body, []byte(`{"tables"`)) {
+		if body := e.Invoke(payload); !bytes.HasPrefix(body, []byte(`{"tables"`)) {
 			return errors.New(string(body))
 		}
 		return nil
@@ -137,7 +78,7 @@ func (e *emulator) retries(payload []byte) {
 
 func (e *emulator) fails(payload []byte, want ...string) {
 	e.t.Helper()
-	body := string(e.invoke(payload))
+	body := string(e.Invoke(payload))
 	for _, part := range want {
 		if !strings.Contains(body, part) {
 			e.t.Fatalf("got %s, want a failure with %q", body, part)
@@ -145,16 +86,10 @@ func (e *emulator) fails(payload []byte, want ...string) {
 	}
 }
 
-func (e *emulator) log() string {
-	text, err := os.ReadFile(e.out)
-	must(e.t, err)
-	return string(text)
-}
-
 // ends stops the function and checks the one value that a query of its warehouse gives.
 func (e *emulator) ends(query, want string) {
 	e.t.Helper()
-	e.stop()
+	e.Kill()
 	w := warehouse.New(warehouse.Options{Target: e.db})
 	var rows warehouse.Rows
 	stack.Eventually(e.t, "the function to release its file", func() (err error) {
@@ -175,7 +110,7 @@ func (e *emulator) ends(query, want string) {
 func (e *emulator) feeds(d deployment, alarms ...string) {
 	e.t.Helper()
 	emitted := map[string]bool{}
-	for line := range strings.Lines(e.log()) {
+	for line := range strings.Lines(e.Log()) {
 		var fields map[string]json.RawMessage
 		var embedded struct {
 			CloudWatchMetrics []struct {

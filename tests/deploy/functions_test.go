@@ -167,7 +167,7 @@ func TestKafkaDrainWithScramAndAPrivateAuthority(t *testing.T) {
 	if g.secretReads.Load() != reads {
 		t.Error("a warm run read its secrets again")
 	}
-	if strings.Contains(e.log(), "-password") {
+	if strings.Contains(e.Log(), "-password") {
 		t.Error("the log holds a password")
 	}
 	e.feeds(d, "KafkaDrainStoppedAlarm", "SilentAlarmdebeziumheartbeatshop")
@@ -207,7 +207,7 @@ func TestMongoDrainThroughARotationAndAnOutage(t *testing.T) {
 	g.refuseWrites.Store(false)
 	e.succeeds(schedule)
 
-	if strings.Contains(e.log(), "-password") {
+	if strings.Contains(e.Log(), "-password") {
 		t.Error("the log holds a password")
 	}
 	e.feeds(d, "MongoDrainStoppedAlarm")

@@ -1,0 +1,166 @@
+//go:build stack
+
+package stack_test
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+
+	"pintail/internal/stack"
+	"pintail/internal/stack/workload"
+	"pintail/shared/cdc"
+	"pintail/shared/function"
+	"pintail/shared/warehouse"
+)
+
+var auditFunction = stack.Shared(func(tb testing.TB) string {
+	executable := stack.Build(tb, "functions/audit")
+	if err := os.WriteFile(filepath.Join(filepath.Dir(executable), "pintail.yaml"), nil, 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return executable
+})
+
+// auditor runs the built audit function under Lambda's emulator, in 512 MB.
+type auditor struct {
+	testing.TB
+	aws          *stack.AWSServer
+	file, secret string
+	passes       int
+	// peakKiB is the most memory that any of its processes has had.
+	peakKiB int
+}
+
+func newAuditor(tb testing.TB, file, sourceURL string) *auditor {
+	a := &auditor{TB: tb, aws: stack.AWS(tb), file: file}
+	secret, err := secretsmanager.NewFromConfig(a.aws.Config).CreateSecret(tb.Context(), &secretsmanager.CreateSecretInput{Name: new("source"), SecretString: &sourceURL})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	a.secret = *secret.ARN
+	return a
+}
+
+// pass invokes the function until a new pass has ended, and kills it after each invocation. An empty checkpoint table makes a pass due.
+func (a *auditor) pass() (invocations int) {
+	a.Helper()
+	a.passes++
+	table := fmt.Sprint("checkpoints", a.passes)
+	a.aws.CreateCheckpointTable(a.TB, table)
+	stack.Eventually(a.TB, "the audit's pass to end", func() error {
+		if invocations++; a.invoke(table).Behind {
+			return errors.New("it is unfinished")
+		}
+		return nil
+	})
+	return invocations
+}
+
+var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+
+func (a *auditor) invoke(table string) (response function.Response) {
+	a.Helper()
+	e := stack.Emulator(a.TB, auditFunction(a.TB), append(a.aws.Env(), "PINTAIL_DB="+a.file, "PINTAIL_CHECKPOINT_TABLE="+table, "PINTAIL_SOURCE_SECRET="+a.secret,
+		"PINTAIL_AUDIT_SETTLE=2s", "TMPDIR="+a.TempDir(), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=512", "AWS_LAMBDA_FUNCTION_TIMEOUT=900")...)
+	body := e.Invoke([]byte("{}"))
+	if !bytes.HasPrefix(body, []byte(`{"tables"`)) || json.Unmarshal(body, &response) != nil {
+		a.Fatalf("the audit failed: %s", body)
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", e.Runtimes()[0]))
+	if err != nil {
+		a.Fatal(err)
+	}
+	peak, _ := strconv.Atoi(string(peakMemory.FindSubmatch(status)[1])) // it is digits
+	a.peakKiB = max(a.peakKiB, peak)
+	e.Kill()
+	stack.Eventually(a.TB, "the function to release its file", func() error {
+		w := warehouse.New(warehouse.Options{Target: a.file})
+		return errors.Join(w.Init(a.Context()), w.Close())
+	})
+	return response
+}
+
+func TestTheAuditFindsAnEditAndADroppedSlotAndDrainsMendThem(t *testing.T) {
+	const prefix, signals, notifications = "audited", "audited-signals", "audited-notifications"
+	server, kafka := stack.Postgres(t), broker(t)
+	source, connect := workload.Postgres(t, server), stack.Connect(t, kafka, stack.ConnectOptions{})
+	m, tables := mirror{t, source, prefix, filepath.Join(t.TempDir(), "audited.duckdb"), true}, []string{"m_edited", "m_missed", "m_right"}
+	for _, table := range tables {
+		fill(t, source, table)
+	}
+	kafka.CreateTopics(t, 3, source.Topics(prefix, tables...)...)
+	kafka.CreateTopics(t, 1, signals, notifications)
+	connector := source.Connector(prefix, "m_.*").With(stack.Connector{
+		"signal.enabled.channels": "kafka", "signal.kafka.topic": signals, "signal.kafka.groupId": signals, "signal.kafka.bootstrap.servers": kafka.Addr,
+		"signal.poll.interval.ms": "200", "read.only": "true", "heartbeat.interval.ms": "500",
+		"notification.enabled.channels": "sink", "notification.sink.topic.name": notifications,
+	})
+	connect.Add(t, prefix, connector)
+	source.CatchUp(t, kafka, connect, prefix)
+	drain := func() {
+		m.run(0, "drain", "kafka", "--signal-topic", signals, "--notification-topic", notifications, "--signal-timeout", "30s")
+	}
+	states := func() (found []string) {
+		for name, table := range m.status() {
+			for _, f := range table.Findings {
+				found = append(found, strings.TrimSpace(fmt.Sprint(name, " ", f.Kind, " ", f.Column)))
+			}
+		}
+		return slices.Sorted(slices.Values(found))
+	}
+	drain()
+	audit := newAuditor(t, m.file, server.URL)
+	if audit.pass(); states() != nil {
+		t.Fatalf("equal tables have the findings %q", states())
+	}
+
+	m.run(0, "query", "UPDATE audited_public.m_edited SET n = -1 WHERE id = 7")
+	connect.Remove(t, prefix)
+	stack.Eventually(t, "the connector to let go of its slot", func() error {
+		_, err := server.DB.Exec("SELECT pg_drop_replication_slot($1)", prefix)
+		return err
+	})
+	stack.Exec(t, server.DB, "DELETE FROM m_missed WHERE id = 3", "UPDATE m_missed SET name = 'unsent' WHERE id = 4", "INSERT INTO m_missed VALUES (99, 'unsent', 1, 1)")
+	drain()
+	m.run(0, "status", "--check") // nothing in Kafka shows either
+
+	want := []string{"m_edited " + string(cdc.ValuesDiffer) + " n", "m_missed " + string(cdc.RowsDiffer), "m_missed " + string(cdc.ValuesDiffer) + " name"}
+	if invocations := audit.pass(); invocations < 2 || !slices.Equal(states(), want) {
+		t.Fatalf("after %d invocations the findings are %q, want %q", invocations, states(), want)
+	}
+
+	// The new slot starts at the present, so the connector by itself never sends what it missed.
+	connect.Add(t, prefix+"_again", connector.With(stack.Connector{"snapshot.mode": "no_data"}))
+	stack.Eventually(t, "the tables to be mended", func() error {
+		if drain(); states() != nil {
+			return fmt.Errorf("the findings are %q", states())
+		}
+		return nil
+	})
+	m.read(func(warehouse *sql.DB) error {
+		for _, table := range tables {
+			if err := source.Diff(t, warehouse, prefix, table); err != nil {
+				t.Error(err)
+			}
+		}
+		return nil
+	})
+	if rows := kafka.Count(t, source.Topic(prefix, "m_right")); rows != 30 {
+		t.Errorf("the table that was right has been sent %d rows, want only its first 30", rows)
+	}
+	if audit.pass(); states() != nil {
+		t.Errorf("mended tables have the findings %q", states())
+	}
+}
