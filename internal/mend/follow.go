@@ -15,8 +15,6 @@ const (
 	straggle = 5 * time.Second
 	// forsaken is how long a request waits for a connector that shows no sign of life.
 	forsaken = 24 * time.Hour
-	// heartbeatPrefix is Debezium's default topic.heartbeat.prefix, with its dot.
-	heartbeatPrefix = "__debezium-heartbeat."
 )
 
 // follow ends a table's request if its snapshot has loaded or failed, and otherwise says whether it is overdue.
@@ -147,7 +145,7 @@ func (c *connector) await(ctx context.Context, t *warehouse.Table, a *answer) er
 
 // topics returns those in which the connector would show that it runs.
 func (c *connector) topics() []string {
-	topics := []string{heartbeatPrefix + c.server}
+	topics := []string{kafka.HeartbeatTopic(c.server)}
 	for _, t := range c.tables {
 		topics = append(topics, t.Source)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"pintail/shared/cdc"
@@ -109,17 +108,7 @@ func (l *look) lookBy(wait time.Duration) {
 	}
 }
 
-// originOf returns where a table's changes come from. Where its records do not say, Debezium's topic does: prefix.schema.table.
-func originOf(t warehouse.Table) cdc.Origin {
-	origin, parts := t.State.Origin, strings.Split(t.Source, ".")
-	if len(parts) != 3 || origin.Table != "" && origin.Table != parts[2] {
-		return origin
-	}
-	return cdc.Origin{
-		Connector: origin.Connector, Server: cmp.Or(origin.Server, parts[0]),
-		Database: cmp.Or(origin.Database, parts[1]), Schema: cmp.Or(origin.Schema, parts[1]), Table: parts[2],
-	}
-}
+func originOf(t warehouse.Table) cdc.Origin { return t.State.Origin.Completed(t.Source) }
 
 // unfit returns why Pintail cannot ask for a snapshot of a table, or nothing.
 func unfit(t warehouse.Table) string {
@@ -127,7 +116,7 @@ func unfit(t warehouse.Table) string {
 	switch origin := originOf(t); {
 	case t.State.Routed || len(t.State.Servers) > 1 || slices.Contains(t.State.Key, cdc.RouterField):
 		return "several source tables share its topic" + byHand
-	case origin.Server == "" || origin.Table == "" || origin.Schema+origin.Database == "":
+	case origin.Server == "" || origin.Table == "" || origin.Container() == "":
 		return "neither its records nor its topic's name say which connector and table they come from" + byHand
 	}
 	return ""

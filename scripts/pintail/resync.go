@@ -22,7 +22,7 @@ func (resyncCommand) Help() string {
 		"That also gives the word that `mend: ask` waits for. With no signal topic, first take a blocking or an initial snapshot of the whole table and let Pintail read it; " +
 		"resync then removes the rows that the snapshot did not bring. The table stays queryable.\n\n" +
 		"Examples:\n\n\tpintail resync --stack pintail shop_public.orders\n" +
-		"\tpintail resync --db local.duckdb --brokers localhost:9092 --signal-topic shop-signals shop.public.orders"
+		"\tpintail resync --db local.duckdb --brokers localhost:9092 --signal-topic pintail-signals shop.public.orders"
 }
 
 func (r resyncCommand) Run(ctx context.Context, c *console) error {

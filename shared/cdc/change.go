@@ -2,7 +2,11 @@
 // and the pure logic that turns a batch of changes into rows. It does no I/O.
 package cdc
 
-import "time"
+import (
+	"cmp"
+	"strings"
+	"time"
+)
 
 // Limits on one record. Each is well above what Debezium or MongoDB can usefully send.
 const (
@@ -80,6 +84,29 @@ type Origin struct {
 	Database  string `json:"database,omitempty"`
 	Schema    string `json:"schema,omitempty"`
 	Table     string `json:"table,omitempty"`
+}
+
+// Completed fills in what records have not said from their topic's name, which Debezium makes prefix.schema.table.
+// It leaves alone the origin of a topic that is named otherwise.
+func (o Origin) Completed(topic string) Origin {
+	parts := strings.Split(topic, ".")
+	last := len(parts) - 1
+	if last < 2 || o.Table != "" && o.Table != parts[last] {
+		return o
+	}
+	o.Server, o.Table = cmp.Or(o.Server, strings.Join(parts[:last-1], ".")), parts[last]
+	if o.Schema == "" && (o.Database == "" || o.Connector == "postgresql") {
+		o.Schema = parts[last-1]
+	}
+	return o
+}
+
+// Container returns the schema that holds the table, or where there are none the database.
+func (o Origin) Container() string {
+	if o.Connector == "postgresql" {
+		return o.Schema
+	}
+	return cmp.Or(o.Schema, o.Database)
 }
 
 // Change is one change to one row, or a truncate.

@@ -1,11 +1,18 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"pintail/shared/cdc"
 )
+
+// HeartbeatPrefix is Debezium's default topic.heartbeat.prefix.
+const HeartbeatPrefix = "__debezium-heartbeat"
+
+// HeartbeatTopic is where the connector with a topic prefix sends its heartbeats.
+func HeartbeatTopic(prefix string) string { return HeartbeatPrefix + "." + prefix }
 
 // Signal returns the value of the record that asks one connector for a snapshot of some tables.
 func Signal(id string, kind cdc.SnapshotKind, origins ...cdc.Origin) []byte {
@@ -22,10 +29,10 @@ func Collection(origin cdc.Origin) string { return strings.Join(collectionOf(ori
 func collectionOf(origin cdc.Origin) []string {
 	switch origin.Connector {
 	case "mysql", "mariadb", "mongodb":
-		return []string{origin.Database, origin.Table}
+		return []string{cmp.Or(origin.Database, origin.Schema), origin.Table}
 	case "sqlserver", "oracle":
 		return []string{origin.Database, origin.Schema, origin.Table}
 	default:
-		return []string{origin.Schema, origin.Table}
+		return []string{origin.Container(), origin.Table}
 	}
 }

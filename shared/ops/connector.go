@@ -18,9 +18,6 @@ type (
 	Channels = connector.Channels
 )
 
-// HeartbeatTopic is where the connector with a topic prefix sends its heartbeats.
-func HeartbeatTopic(prefix string) string { return connector.HeartbeatTopic(prefix) }
-
 // PlanConnector reads a source's catalog, and returns the connector that mirrors it. It changes nothing.
 func PlanConnector(ctx context.Context, o ConnectorOptions) (ConnectorPlan, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)

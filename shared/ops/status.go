@@ -178,7 +178,7 @@ func describe(t warehouse.Table) TableStatus {
 		row.Table = t.Name
 	}
 	if t.State.Source != cdc.Collection && !t.State.IsAbandoned() {
-		row.Connector = prefixOf(t.State.Origin, t.Source)
+		row.Connector = t.State.Origin.Completed(t.Source).Server
 	}
 	if snapshot := t.State.Snapshot; snapshot.Rank != "" && !snapshot.Done {
 		row.Snapshot = &Snapshot{}

@@ -10,6 +10,7 @@ import (
 
 	"pintail/shared/cdc"
 	"pintail/shared/internal/glob"
+	"pintail/shared/kafka"
 	"pintail/shared/kafka/consumer"
 )
 
@@ -43,14 +44,6 @@ const (
 	fewestGaps, assumedInterval = 4, time.Hour
 )
 
-// prefixOf returns the topic prefix of a table's connector. Flattened records do not name it, but their topic does.
-func prefixOf(origin cdc.Origin, topic string) string {
-	if parts := strings.Split(topic, "."); origin.Server == "" && len(parts) >= 3 {
-		return strings.Join(parts[:len(parts)-2], ".")
-	}
-	return origin.Server
-}
-
 // addConnectors adds each connector's liveness, and makes its tables' lag no less than the age of its last sign of life.
 func (p Pipeline) addConnectors(ctx context.Context, status *Status, cluster consumer.Connection) error {
 	fed := map[string][]*TableStatus{}
@@ -66,7 +59,7 @@ func (p Pipeline) addConnectors(ctx context.Context, status *Status, cluster con
 	p.begin("reading the connectors' heartbeats")
 	var topics []string
 	for _, prefix := range prefixes {
-		topics = append(topics, glob.Escape(HeartbeatTopic(prefix)))
+		topics = append(topics, glob.Escape(kafka.HeartbeatTopic(prefix)))
 	}
 	beats, err := cluster.Tails(ctx, topics, heartbeatDepth)
 	if err != nil {
@@ -77,7 +70,7 @@ func (p Pipeline) addConnectors(ctx context.Context, status *Status, cluster con
 		return err
 	}
 	for _, prefix := range prefixes {
-		c := judge(prefix, beats[HeartbeatTopic(prefix)], changes[prefix], fed[prefix][0].Origin, status.At)
+		c := judge(prefix, beats[kafka.HeartbeatTopic(prefix)], changes[prefix], fed[prefix][0].Origin, status.At)
 		status.Connectors = append(status.Connectors, c)
 		for _, t := range fed[prefix] {
 			t.addConnector(c, status.At)
@@ -92,7 +85,7 @@ func lastChanges(ctx context.Context, cluster consumer.Connection, fed map[strin
 	var topics []string
 	owners := map[string]string{}
 	for prefix, tables := range fed {
-		if tail := beats[HeartbeatTopic(prefix)]; tail.Expired || len(tail.Times) > 0 && now.Sub(newest(tail)) > leastSilence {
+		if tail := beats[kafka.HeartbeatTopic(prefix)]; tail.Expired || len(tail.Times) > 0 && now.Sub(newest(tail)) > leastSilence {
 			topics = append(topics, glob.Escape(prefix)+".*.*")
 			for _, t := range tables { // a transform may have renamed them
 				topics, owners[t.Source] = append(topics, glob.Escape(t.Source)), prefix
@@ -107,7 +100,7 @@ func lastChanges(ctx context.Context, cluster consumer.Connection, fed map[strin
 	for topic, tail := range tails {
 		prefix, known := owners[topic]
 		if !known {
-			prefix = prefixOf(cdc.Origin{}, topic)
+			prefix = cdc.Origin{}.Completed(topic).Server
 		}
 		if newest(tail).After(last[prefix]) {
 			last[prefix] = newest(tail)
@@ -166,7 +159,7 @@ func (c ConnectorStatus) silence(now time.Time) string {
 		since = "for " + secondsOf(now.Sub(c.LastSign)).Duration().String()
 	}
 	return fmt.Sprintf("the connector %q has sent no heartbeat or change %s, so its tables stand still; `pintail doctor --connect URL --source URL` says why. "+
-		"If its heartbeats were turned off, delete the topic %q", c.Prefix, since, HeartbeatTopic(c.Prefix))
+		"If its heartbeats were turned off, delete the topic %q", c.Prefix, since, kafka.HeartbeatTopic(c.Prefix))
 }
 
 // ConnectorNotices say which connectors are silent, and once for all the others that cannot be heard.
@@ -177,7 +170,7 @@ func (s Status) ConnectorNotices() (notices []string) {
 		case Silent:
 			notices = append(notices, c.silence(s.At))
 		case Unheard:
-			unheard = append(unheard, fmt.Sprintf("%q", HeartbeatTopic(c.Prefix)))
+			unheard = append(unheard, fmt.Sprintf("%q", kafka.HeartbeatTopic(c.Prefix)))
 		}
 	}
 	if unheard != nil {

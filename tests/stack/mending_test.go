@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -106,7 +105,7 @@ func (p *patient) connector() stack.Connector {
 		"skipped.operations": "t", "slot.name": p.name, "schema.history.internal.kafka.topic": "history-" + p.name,
 		"signal.enabled.channels": "source,kafka", "signal.kafka.topic": p.signals(), "signal.kafka.groupId": p.signals(),
 		"signal.kafka.bootstrap.servers": broker(p.T).Addr, "signal.poll.interval.ms": "200",
-		"signal.data.collection": p.source.Schema + ".signals", "incremental.snapshot.chunk.size": "20",
+		"read.only": "true", "incremental.snapshot.chunk.size": "20",
 		"notification.enabled.channels": "sink", "notification.sink.topic.name": p.notifications(),
 		"heartbeat.interval.ms": "500",
 	})
@@ -284,7 +283,8 @@ func (p *patient) resync() {
 	p.unnotified = false
 }
 
-// restore takes the source back to before some changes that the warehouse has. Its new connector takes no snapshot of its own.
+// restore takes the source back to before some changes that the warehouse has. Its new connector takes no snapshot
+// of its own, and marks its chunks in a signal table.
 func (p *patient) restore(goBack func()) {
 	stack.Exec(p.T, p.source.DB, "DELETE FROM "+churned+" WHERE id BETWEEN 720 AND 724", "UPDATE "+churned+" SET note = 'to be lost' WHERE id BETWEEN 730 AND 732",
 		"INSERT INTO "+churned+" (id, version) VALUES (6000, 0)")
@@ -293,9 +293,15 @@ func (p *patient) restore(goBack func()) {
 	p.mustDrain()
 	goBack()
 	p.name += "_restored"
-	p.connect.Add(p.T, p.name, p.connector().With(stack.Connector{"snapshot.mode": "no_data"}))
+	p.connect.Add(p.T, p.name, p.connector().With(stack.Connector{
+		"snapshot.mode": "no_data", "read.only": "false", "signal.data.collection": p.source.Schema + ".signals",
+	}))
 	p.recover("a restore", p.load())
-	if !strings.Contains(p.said.String(), "new epoch") {
-		p.Error("no drain said that it started an epoch")
-	}
+	p.read(func(warehouse *sql.DB) error {
+		epochs, err := texts(warehouse, "SELECT DISTINCT json_array_length(state->'epochs')::VARCHAR FROM _skippr.tables")
+		if !slices.Equal(epochs, []string{"1"}) {
+			p.Errorf("the tables have had %q new epochs, want one each", epochs)
+		}
+		return err
+	})
 }

@@ -15,11 +15,6 @@ import (
 // Config is a connector's settings, as Kafka Connect takes them. It may hold secrets, so only known keys are ever shown.
 type Config map[string]string
 
-// HeartbeatTopic is where a connector sends its heartbeats, unless it is told otherwise.
-func HeartbeatTopic(prefix string) string { return heartbeatPrefix + "." + prefix }
-
-const heartbeatPrefix = "__debezium-heartbeat"
-
 // kind is a connector's package under io.debezium.connector.
 type kind string
 

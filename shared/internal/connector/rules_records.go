@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"pintail/shared/kafka"
 )
 
 const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
@@ -75,9 +77,9 @@ func checkHeartbeats(s subject, p *problems) {
 		p.set(Warning, "none is sent, so `pintail status` cannot tell a stopped connector from a quiet source",
 			Config{"heartbeat.interval.ms": strconv.FormatInt(defaultHeartbeat.Milliseconds(), 10)})
 	}
-	for key, usual := range map[string]string{"topic.heartbeat.prefix": heartbeatPrefix, "topic.heartbeat.name": HeartbeatTopic(s.config.prefix())} {
+	for key, usual := range map[string]string{"topic.heartbeat.prefix": kafka.HeartbeatPrefix, "topic.heartbeat.name": kafka.HeartbeatTopic(s.config.prefix())} {
 		if s.config[key] != "" && s.config[key] != usual {
-			p.tell(Warning, "`pintail status` looks for them only in %s; remove %s", HeartbeatTopic(s.config.prefix()), key)
+			p.tell(Warning, "`pintail status` looks for them only in %s; remove %s", kafka.HeartbeatTopic(s.config.prefix()), key)
 		}
 	}
 	// A slot moves only when its own database commits something that the connector is sent. Until then the server keeps
