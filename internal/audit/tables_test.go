@@ -117,3 +117,15 @@ func TestOnlyDoubtsFromBeforeTheWalkAreCleared(t *testing.T) {
 	w.run()
 	w.expect("orders", audit.Equal, "new_epoch")
 }
+
+// docs/cost.md gives these.
+func TestStatementsOfAPassOverSmallTables(t *testing.T) {
+	w := newWorld(t, "").inPostgres()
+	w.mirror("first", 50)
+	w.mirror("second", 50)
+	sent := w.Warehouse.Sent()
+	w.pass(w.run)
+	if got := w.Warehouse.Sent() - sent; got != 1+2*7 {
+		t.Errorf("sent %d statements, want one and 7 a table", got)
+	}
+}

@@ -72,12 +72,27 @@ func TestEveryRowIsReachedWhateverItsKey(t *testing.T) {
 		name, postgres, mariadb, settings string
 		key                               []string
 		ids                               []any
+		// sent is how Debezium sends each id, where that is not as it is.
+		sent []any
 	}{
 		{name: "collated", postgres: `id text COLLATE "en-x-icu" PRIMARY KEY`, mariadb: "id varchar(9) CHARACTER SET latin1 PRIMARY KEY", ids: words},
 		{name: "uuid", postgres: "id uuid PRIMARY KEY", mariadb: "id uuid PRIMARY KEY", ids: uuids},
 		{name: "past a double's digits", postgres: "id bigint PRIMARY KEY", mariadb: "id bigint PRIMARY KEY", ids: large},
 		{name: "enum", postgres: "id @.mood PRIMARY KEY", mariadb: "id enum('z', 'b', 'y', 'a', 'x') PRIMARY KEY", ids: []any{"a", "b", "x", "y", "z"}},
 		{name: "hashed", postgres: "id text PRIMARY KEY", mariadb: "id varchar(9) PRIMARY KEY", settings: `tables: {"*": {hash: [id]}}`, ids: words},
+		{
+			name: "decimal in base64", postgres: "id numeric(9,2) PRIMARY KEY", mariadb: "id decimal(9,2) PRIMARY KEY", ids: []any{-1, 0.5, 2, 10, 300},
+			sent: []any{messages.Unscaled(-100), messages.Unscaled(50), messages.Unscaled(200), messages.Unscaled(1000), messages.Unscaled(30000)},
+		},
+		{
+			name: "timestamp in microseconds", postgres: "id timestamp PRIMARY KEY", mariadb: "id datetime(6) PRIMARY KEY",
+			ids:  []any{"1970-01-02 00:00:00.000001", "1970-01-02 00:00:00.000002", "1970-01-02 00:00:00.000003", "1970-01-03", "1969-12-31"},
+			sent: []any{86400000001, 86400000002, 86400000003, 172800000000, -86400000000},
+		},
+		{
+			name: "bytes in base64", postgres: "id bytea PRIMARY KEY", mariadb: "id varbinary(9) PRIMARY KEY", ids: []any{"a", "B", "é", "~~~", "?"},
+			sent: []any{[]byte("a"), []byte("B"), []byte("é"), []byte("~~~"), []byte("?")},
+		},
 		{name: "composite", postgres: "id text, PRIMARY KEY (part, id)", mariadb: "id varchar(9), PRIMARY KEY (part, id)", key: []string{"id", "part"}, ids: words},
 		{name: "null parts and no index", postgres: "id text", mariadb: "id varchar(9)", key: []string{"id", "part"}, ids: []any{nil, nil, nil, "a", "a", "a", "B"}},
 	} {
@@ -95,6 +110,9 @@ func TestEveryRowIsReachedWhateverItsKey(t *testing.T) {
 						literal = "NULL"
 					}
 					w.exec(fmt.Sprintf("INSERT INTO @.keyed VALUES (%d, %d, %s)", i%3, i, literal))
+					if c.sent != nil {
+						id = c.sent[i]
+					}
 					rows = append(rows, messages.Row("id", id, "part", i%3, "n", i))
 				}
 				w.send(change{table: "keyed", op: "c", key: c.key}, rows...)
@@ -112,6 +130,16 @@ func TestEveryRowIsReachedWhateverItsKey(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALargeTableThatTheSourceCannotBeSearchedForIsSkipped(t *testing.T) {
+	w := newWorld(t, `tables: {"*.hashed": {hash: [id]}}`).inPostgres()
+	w.PageRows = 2
+	w.mirror("hashed", 51)
+	w.mirror("plain", 51)
+	w.pass(w.run)
+	w.expect("hashed", audit.Skipped)
+	w.expect("plain", audit.Equal)
 }
 
 func TestACheckpointHoldsNoValueOfAHashedKey(t *testing.T) {
@@ -201,8 +229,10 @@ func TestMoreRowsInFlightThanACheckpointHolds(t *testing.T) {
 	w.Settle = time.Hour
 	w.mirror("orders", rows)
 	w.exec("UPDATE @.orders SET n = 1")
-	if !w.run() || !w.run() {
-		t.Fatalf("the pass ended: %+v", w.ended)
+	for range 2 {
+		if !w.run() {
+			t.Fatalf("the pass ended: %+v", w.ended)
+		}
 	}
 	var updated []messages.Object
 	for id := 1; id <= rows; id++ {

@@ -10,6 +10,7 @@ import (
 	"pintail/internal/audit"
 	"pintail/internal/pipeline"
 	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
 )
 
 // Audit returns the function that compares every table with its source.
@@ -19,6 +20,10 @@ func Audit(env Environment) (*Function, error) {
 		every, badEvery := duration(env, "PINTAIL_AUDIT_EVERY", "24h")
 		settle, badSettle := duration(env, "PINTAIL_AUDIT_SETTLE", "45m")
 		r.pipeline.Audit = pipeline.Audit{Every: every, Settle: settle, OnEnd: a.ended}
+		// DuckDB would fill its share with rows that are read once, while it holds each page's result outside it.
+		options := r.pipeline.Settings.Warehouse
+		options.MemoryLimit /= 2
+		r.pipeline.Warehouse = warehouse.New(options)
 		if a.sourceSecret != "" {
 			r.pipeline.Audit.URL = a.url
 		}

@@ -7,6 +7,7 @@ import (
 
 	"pintail/shared/cdc"
 	"pintail/shared/config"
+	"pintail/shared/document"
 	"pintail/shared/mongo"
 	"pintail/shared/warehouse"
 )
@@ -48,7 +49,7 @@ func openCollection(ctx context.Context, o Options, t warehouse.Table, settings 
 }
 
 func (c *collection) describe() description {
-	d := description{name: c.name}
+	d := description{name: c.name, unsearchable: c.settings.Hashes(document.ID)}
 	for _, field := range c.settings.Exclude {
 		d.skipped = append(d.skipped, Uncompared{Column: field, Reason: excluded})
 	}

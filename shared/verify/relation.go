@@ -74,6 +74,7 @@ func openRelation(ctx context.Context, d dialect, o Options, t warehouse.Table, 
 		r.close()
 		return nil, err
 	}
+	r.unsearchable = r.searchKey(t.State) == nil
 	return r, nil
 }
 
@@ -125,17 +126,30 @@ func (r *relation) scan(ctx context.Context, state cdc.State, visit func(row) er
 	return r.explain(r.selectRows(ctx, state, nil, visit, "true"))
 }
 
-// find uses the source's index where the stored key is the source's own value, and otherwise reads the whole table.
-func (r *relation) find(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(row) error) error {
-	var columns []column
+// searchKey returns the key's columns, or nil unless the stored key is the source's own value.
+func (r *relation) searchKey(state cdc.State) (columns []column) {
 	for _, stored := range keyColumns(state) {
 		c := r.columns[slices.IndexFunc(r.columns, func(c column) bool { return c.name == stored.Field })]
 		if r.settings.Hashes(c.name) || !c.searchableAs(stored.Type) {
-			return r.scan(ctx, state, visit)
+			return nil
 		}
 		columns = append(columns, c)
 	}
-	if slices.ContainsFunc(keys, hasNull) || slices.ContainsFunc(keys, unstorable) {
+	return columns
+}
+
+// find uses the source's index where it can, and otherwise reads the whole table.
+func (r *relation) find(ctx context.Context, state cdc.State, keys [][]cdc.Value, visit func(row) error) error {
+	columns := r.searchKey(state)
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key []cdc.Value) bool {
+		for i, c := range columns {
+			if !c.nullable && key[i].Presence != cdc.Present {
+				return true
+			}
+		}
+		return false
+	})
+	if columns == nil || slices.ContainsFunc(keys, hasNull) || slices.ContainsFunc(keys, unstorable) {
 		return r.scan(ctx, state, visit)
 	}
 	// A row that the source takes as equal to keys in several chunks, as 'a' is to 'A', must be visited once.

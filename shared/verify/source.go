@@ -31,6 +31,8 @@ type description struct {
 	skipped []Uncompared
 	// keyInDoubt is set if connectors differ in how they send the key.
 	keyInDoubt bool
+	// unsearchable is set if finding a stored key takes a pass over the source, as when it is hashed.
+	unsearchable bool
 	// orderedBy names what a bookmark is made of.
 	orderedBy string
 	// elsewhere, partitioned and partition are as in catalog. defaults has each field's, as the source spells it.

@@ -99,7 +99,9 @@ func Resume(ctx context.Context, o Options, t warehouse.Table, walk *Walk, pace 
 	defer v.close()
 	w := &walker{verifier: v, Walk: walk, Pace: pace}
 	v.behind = w.behind
-	w.takeUp()
+	if err := w.takeUp(ctx); err != nil {
+		return Report{}, Pause{}, err
+	}
 	pause, err := w.advance(ctx)
 	v.report.SourceRows, v.report.TableRows, v.report.Changing = w.SourceRows, w.TableRows, w.Changing
 	if err == nil && !pause.Unfinished {
@@ -109,7 +111,7 @@ func Resume(ctx context.Context, o Options, t warehouse.Table, walk *Walk, pace 
 	return v.report, pause, err
 }
 
-func (w *walker) takeUp() {
+func (w *walker) takeUp(ctx context.Context) error {
 	state, about := w.table.State, w.source.describe()
 	shape := fmt.Sprintf("%v %q %s %s %s", w.table.Stamp.Incarnation, state.Key, state.Masks.KeyID, about.name, about.orderedBy)
 	for _, c := range keyColumns(state) {
@@ -117,6 +119,9 @@ func (w *walker) takeUp() {
 	}
 	var suspects []suspect
 	if w.Shape != shape || gob.NewDecoder(bytes.NewReader(w.Suspects)).Decode(&suspects) != nil {
+		if err := w.checkSize(ctx); err != nil {
+			return err
+		}
 		doubts := slices.DeleteFunc(state.Report(), func(f cdc.Finding) bool { return !f.Kind.DoubtsRows() })
 		*w.Walk, suspects = Walk{Shape: shape, Doubts: doubts[:min(len(doubts), mostDoubts)], Commits: w.table.Stamp.Commits}, nil
 	}
@@ -124,6 +129,7 @@ func (w *walker) takeUp() {
 		w.keep(s)
 	}
 	w.observe(w.table)
+	return nil
 }
 
 func (w *walker) advance(ctx context.Context) (Pause, error) {

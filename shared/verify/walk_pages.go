@@ -14,7 +14,7 @@ import (
 // A page takes one statement on the warehouse, so it is as large as a function of 512 MB can hold.
 // The overheads are what a row, a field and a key take in memory besides their text.
 const (
-	pageBytes                               = 96 << 20
+	pageBytes                               = 64 << 20
 	rowOverhead, fieldOverhead, keyOverhead = 360, 80, 200
 )
 
@@ -23,6 +23,20 @@ func (w *walker) pageRows() int {
 		return w.PageRows
 	}
 	return math.MaxInt
+}
+
+// These bound, to about that many pages, a table whose keys the source cannot look up. Each page of them takes a pass over the source.
+const mostUnsearchablePages, unsearchablePageRows = 25, 200_000
+
+func (w *walker) checkSize(ctx context.Context) error {
+	if !w.source.describe().unsearchable {
+		return nil
+	}
+	sizes, err := w.Warehouse.CountAll(ctx, []warehouse.Table{w.table})
+	if most := mostUnsearchablePages * int64(min(w.pageRows(), unsearchablePageRows)); err == nil && sizes[0].Rows > most {
+		return cannot("its key is hashed, or stored in another form than the source's, and it has over %d rows; compare it with `pintail verify`", most)
+	}
+	return err
 }
 
 func (r row) weight() int { return rowOverhead + fieldOverhead*len(r.fields) + 2*r.size }

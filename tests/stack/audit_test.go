@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
@@ -41,6 +42,8 @@ type auditor struct {
 	passes       int
 	// peakKiB is the most memory that any of its processes has had.
 	peakKiB int
+	// cpu is the processor time of them all.
+	cpu time.Duration
 }
 
 func newAuditor(tb testing.TB, file, sourceURL string) *auditor {
@@ -78,18 +81,27 @@ func (a *auditor) invoke(table string) (response function.Response) {
 	if !bytes.HasPrefix(body, []byte(`{"tables"`)) || json.Unmarshal(body, &response) != nil {
 		a.Fatalf("the audit failed: %s", body)
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", e.Runtimes()[0]))
-	if err != nil {
-		a.Fatal(err)
-	}
-	peak, _ := strconv.Atoi(string(peakMemory.FindSubmatch(status)[1])) // it is digits
-	a.peakKiB = max(a.peakKiB, peak)
+	a.measure(e.Runtimes()[0])
 	e.Kill()
 	stack.Eventually(a.TB, "the function to release its file", func() error {
 		w := warehouse.New(warehouse.Options{Target: a.file})
 		return errors.Join(w.Init(a.Context()), w.Close())
 	})
 	return response
+}
+
+func (a *auditor) measure(pid int) {
+	status, statusErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	stat, statErr := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err := errors.Join(statusErr, statErr); err != nil {
+		a.Fatal(err)
+	}
+	peak, _ := strconv.Atoi(string(peakMemory.FindSubmatch(status)[1])) // it is digits
+	a.peakKiB = max(a.peakKiB, peak)
+	for _, field := range strings.Fields(string(stat))[13:15] { // user and system time, in hundredths of a second
+		ticks, _ := strconv.Atoi(field)
+		a.cpu += time.Duration(ticks) * 10 * time.Millisecond
+	}
 }
 
 func TestTheAuditFindsAnEditAndADroppedSlotAndDrainsMendThem(t *testing.T) {

@@ -1,0 +1,84 @@
+//go:build stack
+
+package stack_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"pintail/internal/audit"
+	"pintail/internal/messages"
+	"pintail/internal/pipeline"
+	"pintail/internal/stack"
+	"pintail/internal/warehousetest"
+	"pintail/shared/kafka/event"
+	"pintail/shared/warehouse"
+)
+
+// BenchmarkAudit has the built function, told that it has 512 MB, find one extra row, so that it walks both sides to their ends.
+// It reports the process's peak memory as Linux counts it. The statements are counted in a second pass, in this process.
+func BenchmarkAudit(b *testing.B) {
+	for _, c := range []struct {
+		name, keyType, key, note string
+		first                    any
+		rows                     int
+	}{
+		{"ordered keys", "bigint", "i", "md5((i + 1)::text) || md5((i + 2)::text)", 0, 3_000_000},
+		{"random keys", "text", "md5(i::text)", "md5((i + 1)::text) || md5((i + 2)::text)", "extra", 3_000_000},
+		{"wide rows", "bigint", "i", "repeat(md5(i::text), 320)", 0, 100_000},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			server, file := stack.Postgres(b), warehousetest.File(b)
+			pintail := func(args ...string) {
+				if out, err := stack.Command(b, cli(b), append(args, "--db", file)...).CombinedOutput(); err != nil {
+					b.Fatalf("pintail %s: %v\n%s", args[0], err, out)
+				}
+			}
+			first := filepath.Join(b.TempDir(), "event.json")
+			extra := messages.Postgres("c", 10, messages.Row("id", c.first, "n", 0, "code", "", "note", "")).WithSource("db", "postgres")
+			if err := os.WriteFile(first, event.Marshal(messages.Records("shop.public.orders", 0, extra)), 0o600); err != nil {
+				b.Fatal(err)
+			}
+			pintail("apply", first)
+			// Both databases give these the same values.
+			fill := fmt.Sprintf("orders (id, n, code, note) SELECT %s, i %% 1000, md5(i::text), %s FROM generate_series(1, %d) AS series(i)", c.key, c.note, c.rows)
+			stack.Exec(b, server.DB, "CREATE UNLOGGED TABLE orders (id "+c.keyType+", n int, code text, note text)", "INSERT INTO "+fill, "ALTER TABLE orders ADD PRIMARY KEY (id)", "VACUUM ANALYZE orders")
+			pintail("query", "INSERT INTO shop_public."+fill)
+			function := newAuditor(b, file, server.URL)
+			auditFunction(b)
+			for b.Loop() {
+				function.pass()
+			}
+			b.ReportMetric(float64(function.peakKiB)/1024, "peak-MiB")
+			b.ReportMetric(function.cpu.Seconds()/float64(function.passes), "cpu-s")
+			b.ReportMetric(float64(auditStatements(b, function, server.URL)), "statements")
+		})
+	}
+}
+
+func auditStatements(b *testing.B, a *auditor, url string) int64 {
+	a.aws.Setenv(b)
+	a.aws.CreateCheckpointTable(b, "counted")
+	p := pipeline.New(pipeline.Settings{Warehouse: warehouse.Options{Target: a.file}, CheckpointTable: "counted", Audit: pipeline.Audit{
+		URL: func(context.Context) (string, error) { return url, nil }, Every: time.Hour, Settle: time.Nanosecond,
+		OnEnd: func(e audit.Ended) {
+			if e.Report.Total() != 1 || e.Report.Extra != 1 {
+				b.Errorf("got %+v, want one extra row", e)
+			}
+		},
+	}})
+	for unfinished := true; unfinished; {
+		var err error
+		if unfinished, err = p.RunAudit(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+	}
+	if err := p.Close(); err != nil {
+		b.Fatal(err)
+	}
+	return p.Warehouse.Sent()
+}
