@@ -25,7 +25,7 @@ func (w *walker) pageRows() int {
 	return math.MaxInt
 }
 
-// These bound, to about that many pages, a table whose keys the source cannot look up. Each page of them takes a pass over the source.
+// Where the source cannot look keys up, each page of them takes a pass over it. So such a table may have only so many pages.
 const mostUnsearchablePages, unsearchablePageRows = 25, 200_000
 
 func (w *walker) checkSize(ctx context.Context) error {
