@@ -70,9 +70,9 @@ func TestAServerWithoutTheDatabaseIsTheWrongOne(t *testing.T) {
 }
 
 func TestTablesThatCannotBeComparedAreNamedAndLeftAlone(t *testing.T) {
-	w := newWorld(t, `tables: {"*.untruncated": {on_truncate: ignore}}`).inPostgres()
+	w := newWorld(t, `tables: {"*.untruncated": {on_truncate: ignore}, "*.filtered": {audit: false}}`).inPostgres()
 	for table, source := range map[string][]any{
-		"elsewhere": {"db", "billing"}, "twin": {"name", "other", "table", "original"}, "original": nil, "untruncated": nil, "routed": nil, "mending": nil, "stopped": nil,
+		"elsewhere": {"db", "billing"}, "twin": {"name", "other", "table", "original"}, "original": nil, "untruncated": nil, "filtered": nil, "routed": nil, "mending": nil, "stopped": nil,
 	} {
 		w.exec("CREATE TABLE @." + table + " (id int PRIMARY KEY, n int)")
 		w.send(change{table: table, op: "c", source: source}, numbered(1, 0))
@@ -86,7 +86,7 @@ func TestTablesThatCannotBeComparedAreNamedAndLeftAlone(t *testing.T) {
 	}
 	w.mirror("plain", 1)
 	w.pass(w.run)
-	for table, reason := range map[string]string{"elsewhere": `"billing"`, "twin": "another connector", "original": "another connector", "untruncated": "on_truncate", "routed": "several source tables"} {
+	for table, reason := range map[string]string{"elsewhere": `"billing"`, "twin": "another connector", "original": "another connector", "untruncated": "on_truncate", "filtered": "audit: false", "routed": "several source tables"} {
 		if got := w.expect(table, audit.Skipped).Reason; !strings.Contains(got, reason) {
 			t.Errorf("%s was skipped because %s", table, got)
 		}

@@ -102,16 +102,21 @@ func (c *connector) isReady(ctx context.Context, t *warehouse.Table) (bool, erro
 	if err := c.hold(ctx, t, reason); err != nil || reason != "" {
 		return false, err
 	}
-	// A lagging partition may yet explain a finding, as when it has the truncate that preceded another's create.
-	for _, kind := range []cdc.FindingKind{cdc.RowExtra, cdc.RowsLeft} {
-		if early := t.State.Finding(kind, ""); early != nil {
-			if loaded, _, err := c.hasLoaded(ctx, *t, early.Time); !loaded {
-				c.lookBy(0)
-				return false, err
-			}
+	// Records that are still unread may yet explain a finding: the truncate that preceded another partition's create, or the change that a comparison missed.
+	var until time.Time
+	for _, f := range t.State.Findings {
+		if until = latestOf(until, f.Basis.Compared); f.Kind == cdc.RowExtra || f.Kind == cdc.RowsLeft {
+			until = latestOf(until, f.Time)
 		}
 	}
-	return true, nil
+	if until.IsZero() {
+		return true, nil
+	}
+	loaded, _, err := c.hasLoaded(ctx, *t, until)
+	if !loaded {
+		c.lookBy(0)
+	}
+	return loaded, err
 }
 
 // hold says on a table why it is not being mended. An empty reason takes that back.

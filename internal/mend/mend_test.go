@@ -105,6 +105,18 @@ func TestAConnectorHasOneRequestInFlight(t *testing.T) {
 	w.asks(cdc.Incremental, "public.items", "public.orders")
 }
 
+func TestADifferenceThatLagMayExplainWaitsForTheTable(t *testing.T) {
+	w := newWorld(t, "")
+	w.orders.set(1, "unread")
+	_, err := w.warehouse.Amend(t.Context(), w.orders.tableName(), func(s *cdc.State) {
+		s.Raise(cdc.Finding{Kind: cdc.ValuesDiffer, Column: "value", Time: time.Now(), Basis: cdc.Basis{Compared: time.Now()}})
+	})
+	must(t, err)
+	w.asksNothing()
+	w.orders.load()
+	w.asks(cdc.Incremental, "public.orders")
+}
+
 func TestMendersThatRaceSendOneSignal(t *testing.T) {
 	w := newWorld(t, "")
 	w.orders.doubt(cdc.RowsDiffer)

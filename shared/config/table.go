@@ -19,6 +19,7 @@ type Table struct {
 	Exclude    []string            `yaml:"exclude"`
 	Hash       []string            `yaml:"hash"`
 	Mend       Mend                `yaml:"mend"`
+	Audit      *bool               `yaml:"audit"` // nil is true
 
 	// For topics.
 	Order            Order           `yaml:"order"`

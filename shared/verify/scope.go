@@ -37,6 +37,8 @@ func unlike(t warehouse.Table, settings config.Table, others []warehouse.Table) 
 	switch {
 	case t.State.IsAbandoned():
 		return "it is abandoned, and no longer kept up"
+	case settings.Audit != nil && !*settings.Audit:
+		return "it has `audit: false`"
 	case t.State.Source == cdc.Collection && settings.Mode == config.ModeStream:
 		return "with `mode: stream` it need not have every document"
 	case t.State.Source != cdc.Collection && settings.OnTruncate == config.TruncateIgnore:

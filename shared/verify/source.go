@@ -82,21 +82,14 @@ func SettingsOf(c config.Config, t warehouse.Table) (config.Table, error) {
 	return c.Collection(database, name)
 }
 
-// sourceName returns the schema or database, and the table, to read. Where records did not name
-// their origin, Debezium's topic does: prefix.schema.table.
+// sourceName returns the schema or database, and the table, to read.
 func sourceName(o Options, t warehouse.Table) (schema, table string, err error) {
-	origin, parts := t.State.Origin, strings.Split(t.Source, ".")
-	switch {
+	origin := t.State.Origin.Completed(t.Source)
+	switch schema, table = origin.Container(), origin.Table; {
 	case o.SourceTable != "":
 		schema, table, _ = strings.Cut(o.SourceTable, ".")
 	case t.State.Source == cdc.Collection:
 		schema, table, _ = strings.Cut(t.Source, ".")
-	case origin.Table != "" && origin.Schema != "":
-		schema, table = origin.Schema, origin.Table
-	case origin.Table != "" && origin.Database != "" && origin.Connector != "postgresql":
-		schema, table = origin.Database, origin.Table
-	case len(parts) >= 3:
-		schema, table = parts[len(parts)-2], parts[len(parts)-1]
 	}
 	if schema == "" || table == "" {
 		return "", "", cannot("the source of %q is not known; pass --source-table SCHEMA.TABLE", t.Name)
