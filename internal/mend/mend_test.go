@@ -349,8 +349,8 @@ func TestATableThatCannotBeAskedForSaysSo(t *testing.T) {
 func TestAMissingSignalTopicIsNamed(t *testing.T) {
 	w := newWorld(t, "")
 	m := w.mender()
-	m.SignalTopic = "singals"
-	if err := m.Consent(t.Context(), w.connection, w.orders.stored()); !cdc.IsStop(err) || !strings.Contains(err.Error(), `no signal topic "singals"`) {
+	m.SignalTopic = "absent"
+	if err := m.Consent(t.Context(), w.connection, w.orders.stored()); !cdc.IsStop(err) || !strings.Contains(err.Error(), `no signal topic "absent"`) {
 		t.Errorf("got %v", err)
 	}
 	w.orders.expectRight()

@@ -102,7 +102,9 @@ func (w *world) produce(topic string, partition int, m messages.Message) cdc.Rec
 
 func (tb *table) topic() string { return "shop.public." + tb.name }
 
-func (tb *table) tableName() cdc.TableName { return cdc.TableName{Schema: "shop_public", Name: tb.name} }
+func (tb *table) tableName() cdc.TableName {
+	return cdc.TableName{Schema: "shop_public", Name: tb.name}
+}
 
 func (tb *table) send(id int, m messages.Message) {
 	tb.unloaded[id%partitions] = append(tb.unloaded[id%partitions], tb.produce(tb.topic(), id%partitions, m))
