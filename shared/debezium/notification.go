@@ -15,10 +15,10 @@ type Notification struct {
 	Server string
 	Kind   cdc.SnapshotKind
 	Step   Step
-	// The rest is for TableScanned. Rows is 0 where the connector does not count them, and Counted says that it does.
-	Collection         string
-	Succeeded, Counted bool
-	Rows               int64
+	// The rest is for TableScanned. Rows is 0 where the connector does not count them.
+	Collection string
+	Succeeded  bool
+	Rows       int64
 }
 
 // Step is what a notification reports. Any other than these only shows that the snapshot is going on.
@@ -50,10 +50,10 @@ func (d *Decoder) Notification(ctx context.Context, record cdc.Record) (Notifica
 	}
 	switch text(data, "status") {
 	case "SUCCEEDED":
-		rows, err := strconv.ParseInt(text(data, "total_rows_scanned"), 10, 64)
-		n.Succeeded, n.Counted, n.Rows = true, err == nil, rows
+		n.Succeeded = true
+		n.Rows, _ = strconv.ParseInt(text(data, "total_rows_scanned"), 10, 64) // older connectors give none
 	case "EMPTY": // its count may be left over from a table that failed
-		n.Succeeded, n.Counted = true, true
+		n.Succeeded = true
 	}
 	return n, nil
 }
