@@ -1,6 +1,7 @@
 package mend_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"pintail/internal/messages"
 	"pintail/internal/warehousetest"
 	"pintail/shared/cdc"
-	"pintail/shared/warehouse"
 )
 
 func withoutNotifications(w *world) { w.notified = false }
@@ -120,15 +120,14 @@ func TestADifferenceThatLagMayExplainWaitsForTheTable(t *testing.T) {
 func TestMendersThatRaceSendOneSignal(t *testing.T) {
 	w := newWorld(t, "")
 	w.orders.doubt(cdc.RowsDiffer)
-	file, raced := warehousetest.Rows(t, w.warehouse, "SELECT path FROM duckdb_databases() WHERE path IS NOT NULL")[0], false
-	slow := w.mender()
-	slow.Warehouse = warehousetest.Open(t, warehouse.Options{Target: file, Intercept: func(statement string, run func() error) error {
+	raced := false
+	slow := w.intercepted(func(statement string, run func() error) error {
 		if strings.HasPrefix(statement, "BEGIN") && !raced {
 			raced = true
 			w.asks(cdc.Incremental, "public.orders")
 		}
 		return run()
-	}})
+	})
 	_, err := slow.Look(t.Context(), w.connection)
 	if must(t, err); !raced || len(w.signals()) > 0 {
 		t.Errorf("raced: %v; the loser sent a signal too", raced)
@@ -305,6 +304,25 @@ func TestAskFirstWaitsForResync(t *testing.T) {
 	}
 	w.orders.load()
 	w.asks(cdc.Incremental, "public.items", "public.orders")
+}
+
+func TestAKillCannotLeaveSomeTablesOutOfAnEpoch(t *testing.T) {
+	w := newWorld(t, "")
+	w.lsn, w.now = 10, w.now.Add(time.Hour)
+	w.items.send(1, w.items.message("u", 1, "restored", "false").WithSource("ts_ms", w.now.UnixMilli()))
+	if err := w.items.tryLoad(); !cdc.IsStop(err) {
+		t.Fatalf("got %v, want a stop", err)
+	}
+	ctx, kill := context.WithCancel(t.Context())
+	killed := w.intercepted(func(statement string, run func() error) error {
+		if statement == "COMMIT" {
+			defer kill()
+		}
+		return run()
+	})
+	_, _ = killed.Look(ctx, w.connection) // whether it notices makes no difference
+	w.orders.expectReason(cdc.Suspect, "new epoch")
+	w.items.expectReason(cdc.Suspect, "new epoch")
 }
 
 func TestATableThatKeepsTruncatedRowsIsNotSweptUnasked(t *testing.T) {

@@ -183,6 +183,13 @@ func (w *world) mender() *mend.Mender {
 	return m
 }
 
+// intercepted returns a mender with a connection of its own.
+func (w *world) intercepted(intercept func(statement string, run func() error) error) *mend.Mender {
+	m, file := w.mender(), warehousetest.Rows(w.T, w.warehouse, "SELECT path FROM duckdb_databases() WHERE path IS NOT NULL")[0]
+	m.Warehouse = warehousetest.Open(w.T, warehouse.Options{Target: file, Intercept: intercept})
+	return m
+}
+
 func (w *world) look() mend.Outcome {
 	w.Helper()
 	outcome, err := w.mender().Look(w.Context(), w.connection)

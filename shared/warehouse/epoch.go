@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -11,37 +12,60 @@ import (
 // NewEpoch makes a table's later changes outrank all that it holds. With a server's name,
 // and in a table that several servers feed, it applies to that server's changes alone.
 func (w *Warehouse) NewEpoch(ctx context.Context, name cdc.TableName, server string) (cdc.Stamp, error) {
-	t, err := w.startEpoch(ctx, name, server, time.Now())
+	had, from := -1, time.Now()
+	t, err := w.amend(ctx, name, func(_ *session, t *Table) error {
+		if had < 0 {
+			had = len(t.State.Epochs)
+		}
+		return startEpochOnce(&t.State, had, server, from)
+	}, nil)
 	return t.Stamp, err
 }
 
 // NewSourceEpoch starts an epoch in every table of a source: a Debezium server name, a topic or
 // a collection. The epoch reaches back to the earliest reset that any of them has stopped at.
+//
+// It is one transaction. If a kill could come between two tables, the one that showed the reset
+// might go on, and leave an idle one with undone rows and nothing to show it.
 func (w *Warehouse) NewSourceEpoch(ctx context.Context, source string) ([]Table, error) {
-	tables, err := w.Tables(ctx)
-	if err != nil {
+	foreign := func(t Table) bool { return !t.Named() || !t.From(source) || t.State.IsAbandoned() }
+	var from time.Time
+	var refusal error
+	had := map[cdc.TableName]int{}
+	tables, err := w.AmendAll(ctx, func(all []Table) {
+		if from.IsZero() {
+			from = earliestReset(slices.DeleteFunc(slices.Clone(all), foreign))
+		}
+		for i := range all {
+			t, server := &all[i], ""
+			if _, seen := had[t.Name]; !seen {
+				had[t.Name] = len(t.State.Epochs)
+			}
+			if slices.Contains(t.State.Servers, source) {
+				server = source
+			}
+			if !foreign(*t) {
+				refusal = cmp.Or(refusal, startEpochOnce(&t.State, had[t.Name], server, from))
+			}
+		}
+	})
+	if err = cmp.Or(err, refusal); err != nil {
 		return nil, err
 	}
-	tables = slices.DeleteFunc(tables, func(t Table) bool { return !t.From(source) || t.State.IsAbandoned() })
-	if len(tables) == 0 {
+	if tables = slices.DeleteFunc(tables, foreign); len(tables) == 0 {
 		return nil, cdc.Stop("no table comes from %q; give the connector's topic.prefix, or a topic that `pintail status` lists", source)
 	}
-	from := time.Now()
-	for _, t := range tables {
-		if reset := t.State.Finding(cdc.LogReset, ""); reset != nil && reset.Time.Before(from) {
-			from = reset.Time
-		}
-	}
-	for i, t := range tables {
-		server := ""
-		if slices.Contains(t.State.Servers, source) {
-			server = source
-		}
-		if tables[i], err = w.startEpoch(ctx, t.Name, server, from); err != nil {
-			return nil, err
-		}
-	}
 	return tables, nil
+}
+
+func earliestReset(tables []Table) time.Time {
+	earliest := time.Now()
+	for _, t := range tables {
+		if reset := t.State.Finding(cdc.LogReset, ""); reset != nil && reset.Time.Before(earliest) {
+			earliest = reset.Time
+		}
+	}
+	return earliest
 }
 
 // From reports whether a table is fed by a source: a Debezium server name, a topic or a collection.
@@ -52,16 +76,10 @@ func (t Table) From(source string) bool {
 		prefixed && len(t.State.Servers) == 0 && t.State.Source != cdc.Collection
 }
 
-func (w *Warehouse) startEpoch(ctx context.Context, name cdc.TableName, server string, from time.Time) (Table, error) {
-	epochs := -1
-	return w.amend(ctx, name, func(_ *session, t *Table) error {
-		if epochs < 0 {
-			epochs = len(t.State.Epochs)
-		}
-		// After a lost reply, a writer that was waiting for the epoch may have changed the state again already.
-		if slices.ContainsFunc(t.State.Epochs[min(epochs, len(t.State.Epochs)):], func(e cdc.Epoch) bool { return e.From.Equal(from) }) {
-			return nil
-		}
-		return t.State.StartEpoch(server, from)
-	}, nil)
+// startEpochOnce does nothing if the epoch is among those after the first had, as when a commit's reply was lost.
+func startEpochOnce(state *cdc.State, had int, server string, from time.Time) error {
+	if slices.ContainsFunc(state.Epochs[min(had, len(state.Epochs)):], func(e cdc.Epoch) bool { return e.From.Equal(from) }) {
+		return nil
+	}
+	return state.StartEpoch(server, from)
 }

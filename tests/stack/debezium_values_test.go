@@ -71,6 +71,8 @@ func TestDrainerCopiesEveryTypeInEveryFormat(t *testing.T) {
 		source.SnapshotIncrementally(t, "backfilled")
 		stack.Exec(t, source.DB, "ALTER TABLE altered ADD COLUMN added date", "UPDATE altered SET added = '2024-02-29' WHERE id % 7 = 0")
 		load.Advance(t, step)
+		// A drain between a key change's delete and its create, which are in two partitions, would lose the TOASTed values.
+		source.CatchUp(t, kafka, connect, prefixes...)
 		drain()
 		stack.Exec(t, source.DB, "ALTER TABLE altered "+dialects[name].widen,
 			"INSERT INTO altered (id, version, amount) VALUES (-1, 9007199254740993, 123456789012345678.123456)")

@@ -298,7 +298,7 @@ func (p *patient) restore(goBack func()) {
 	}))
 	p.recover("a restore", p.load())
 	p.read(func(warehouse *sql.DB) error {
-		epochs, err := texts(warehouse, "SELECT DISTINCT json_array_length(state->'epochs')::VARCHAR FROM _skippr.tables")
+		epochs, err := texts(warehouse, "SELECT DISTINCT coalesce(json_array_length(state->'epochs'), 0)::VARCHAR FROM _skippr.tables")
 		if !slices.Equal(epochs, []string{"1"}) {
 			p.Errorf("the tables have had %q new epochs, want one each", epochs)
 		}
