@@ -112,8 +112,16 @@ func initiate(tb testing.TB, first *mongo.Client, replicaSet string, hosts []str
 	}
 	config := bson.M{"_id": replicaSet, "members": members, "configsvr": replicaSet == configReplicaSet}
 	adminCommand(tb, first, bson.D{{Key: "replSetInitiate", Value: config}})
-	Eventually(tb, "a MongoDB primary", func() error {
-		_, err := primaryOf(tb.Context(), first)
+	clients := []*mongo.Client{first}
+	for _, host := range hosts[1:] { // any member may win the first election
+		clients = append(clients, connectMongo(tb, "mongodb://"+host+"/?directConnection=true"))
+	}
+	Eventually(tb, "a MongoDB primary", func() (err error) {
+		for _, client := range clients {
+			if _, err = primaryOf(tb.Context(), client); err == nil {
+				break
+			}
+		}
 		return err
 	})
 }
