@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,19 +9,25 @@ import (
 )
 
 // Left alone, DuckDB takes most of the machine's memory as a cache for a file that the system caches
-// already. So a file with no MemoryLimit starts under a small limit, which rises when an operation needs it to.
+// already. So a file starts under a small limit, which rises when an operation needs it to, as far as any MemoryLimit.
 const (
 	firstFileLimit = 64 << 20
 	batchFileLimit = firstFileLimit << 2 // at it, a batch that can be divided is
 	lastFileLimit  = firstFileLimit << 6 // past it, DuckDB's own limit applies
 )
 
+// A batch of fewChanges gets more memory before it is divided further. A table of 2,000 columns needs
+// hundreds of megabytes for one row as for a thousand, and would otherwise be written a row at a time.
+const fewChanges = 256
+
 func (o Options) fileLimit() int64 {
-	if o.MemoryLimit > 0 || IsMotherDuck(o.Target) {
+	if IsMotherDuck(o.Target) || o.caps(firstFileLimit) {
 		return 0
 	}
 	return firstFileLimit
 }
+
+func (o Options) caps(limit int64) bool { return o.MemoryLimit > 0 && limit >= o.MemoryLimit }
 
 // tuneFile sets up a local file for a stream of small transactions. These are not settings of the
 // connection string, which must be the same for every connection to a file.
@@ -37,9 +44,9 @@ func (s *session) tuneFile(ctx context.Context) error {
 	case s.owner.fileLimit > firstFileLimit: // the allocator would keep half a gigabyte that DuckDB has freed
 		settings += "; SET allocator_flush_threshold = '16MiB'; SET allocator_bulk_deallocation_flush_threshold = '16MiB'"
 	}
-	if limit := s.owner.fileLimit; limit > 0 {
+	if limit := cmp.Or(s.owner.fileLimit, s.owner.options.MemoryLimit); limit > 0 {
 		settings += fmt.Sprintf("; SET memory_limit = '%dB'", limit)
-	} else if s.owner.options.MemoryLimit == 0 {
+	} else {
 		// RESET would change the setting and leave the limit as it is.
 		own, err := defaultLimit()
 		if err != nil {
@@ -73,10 +80,16 @@ func (w *Warehouse) raiseFileLimit(err error) bool {
 	case w.fileLimit >= lastFileLimit:
 		w.fileLimit = 0
 	default:
-		w.fileLimit = max(w.fileLimit*3/2, batchFileLimit)
+		w.setFileLimit(max(w.fileLimit*3/2, batchFileLimit))
 	}
 	_ = w.disconnect()
 	return true
+}
+
+func (w *Warehouse) setFileLimit(limit int64) {
+	if w.fileLimit = limit; w.options.caps(limit) {
+		w.fileLimit = 0
+	}
 }
 
 // makeRoomForHistory raises the first limit, under which each of a history's statements would read it from the file again.
@@ -84,6 +97,6 @@ func (s *session) makeRoomForHistory(ctx context.Context) error {
 	if s.owner.fileLimit != firstFileLimit {
 		return nil
 	}
-	s.owner.fileLimit = batchFileLimit
+	s.owner.setFileLimit(batchFileLimit)
 	return s.tuneFile(ctx)
 }

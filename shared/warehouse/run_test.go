@@ -94,9 +94,9 @@ func TestABatchThatDoesNotFitInMemoryGoesInParts(t *testing.T) {
 	w := newWorld(t, warehouse.StageTemp)
 	other := w.sibling("items")
 	w.apply(pg(cdc.Create, 10, 0, "v", "a"))
-	w.options.MemoryLimit = 1 << 30
-	must(0, w.Close())(t) // a file takes one set of options at a time
-	failures := 3         // the two tables, then the first alone, then its first half
+	w.options.MemoryLimit = 64 << 20 // there is no more to give
+	must(0, w.Close())(t)            // a file takes one set of options at a time
+	failures := 3                    // the two tables, then the first alone, then its first half
 	w.Warehouse = w.another(func(statement string, run func() error) error {
 		if strings.HasPrefix(statement, "MERGE") && failures > 0 {
 			failures--
@@ -111,6 +111,31 @@ func TestABatchThatDoesNotFitInMemoryGoesInParts(t *testing.T) {
 	}
 	w.expect(orders, "1|b", "2|b")
 	w.expect("SELECT id, v FROM shop.items", "1|a")
+}
+
+// A wide table fails for want of memory however few its rows, until the limit has risen.
+func TestABatchThatHalvingCannotHelpGetsMemoryInstead(t *testing.T) {
+	w := newWorld(t, warehouse.StageTemp)
+	w.apply(pg(cdc.Create, 1, 0, "v", "a"))
+	failures, commits := 6, 0
+	w.Warehouse = w.another(func(statement string, run func() error) error {
+		if strings.HasPrefix(statement, "MERGE") && failures > 0 {
+			failures--
+			return &duckdb.Error{Type: duckdb.ErrorTypeOutOfMemory, Msg: "Out of Memory Error"}
+		}
+		if statement == "COMMIT" {
+			commits++
+		}
+		return run()
+	})
+	changes := make([]cdc.Change, 1000)
+	for n := range changes {
+		changes[n] = pg(cdc.Create, uint64(10+n), n+1, "v", "a")
+	}
+	if w.apply(changes...); commits != 4 {
+		t.Errorf("made %d commits, want one for each quarter", commits)
+	}
+	w.expect("SELECT count(*) FROM shop.orders", "1001")
 }
 
 // Two tables get their changes in order, so that most runs skip a tombstone statement. A third gets them shuffled at
