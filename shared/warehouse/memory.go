@@ -20,14 +20,13 @@ const (
 // hundreds of megabytes for one row as for a thousand, and would otherwise be written a row at a time.
 const fewChanges = 256
 
-func (o Options) fileLimit() int64 {
-	if IsMotherDuck(o.Target) || o.caps(firstFileLimit) {
+// fileLimit returns the limit that is wanted, or 0 if the target is no file or MemoryLimit is as tight.
+func (o Options) fileLimit(wanted int64) int64 {
+	if IsMotherDuck(o.Target) || o.MemoryLimit > 0 && wanted >= o.MemoryLimit {
 		return 0
 	}
-	return firstFileLimit
+	return wanted
 }
-
-func (o Options) caps(limit int64) bool { return o.MemoryLimit > 0 && limit >= o.MemoryLimit }
 
 // tuneFile sets up a local file for a stream of small transactions. These are not settings of the
 // connection string, which must be the same for every connection to a file.
@@ -80,16 +79,10 @@ func (w *Warehouse) raiseFileLimit(err error) bool {
 	case w.fileLimit >= lastFileLimit:
 		w.fileLimit = 0
 	default:
-		w.setFileLimit(max(w.fileLimit*3/2, batchFileLimit))
+		w.fileLimit = w.options.fileLimit(max(w.fileLimit*3/2, batchFileLimit))
 	}
 	_ = w.disconnect()
 	return true
-}
-
-func (w *Warehouse) setFileLimit(limit int64) {
-	if w.fileLimit = limit; w.options.caps(limit) {
-		w.fileLimit = 0
-	}
 }
 
 // makeRoomForHistory raises the first limit, under which each of a history's statements would read it from the file again.
@@ -97,6 +90,6 @@ func (s *session) makeRoomForHistory(ctx context.Context) error {
 	if s.owner.fileLimit != firstFileLimit {
 		return nil
 	}
-	s.owner.setFileLimit(batchFileLimit)
+	s.owner.fileLimit = s.owner.options.fileLimit(batchFileLimit)
 	return s.tuneFile(ctx)
 }

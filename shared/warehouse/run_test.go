@@ -97,13 +97,7 @@ func TestABatchThatDoesNotFitInMemoryGoesInParts(t *testing.T) {
 	w.options.MemoryLimit = 64 << 20 // there is no more to give
 	must(0, w.Close())(t)            // a file takes one set of options at a time
 	failures := 3                    // the two tables, then the first alone, then its first half
-	w.Warehouse = w.another(func(statement string, run func() error) error {
-		if strings.HasPrefix(statement, "MERGE") && failures > 0 {
-			failures--
-			return &duckdb.Error{Type: duckdb.ErrorTypeOutOfMemory, Msg: "Out of Memory Error"}
-		}
-		return run()
-	})
+	w.Warehouse = w.another(outOfMemory(&failures))
 	batch := w.with(pg(cdc.Update, 20, 0, "v", "b"), pg(cdc.Create, 30, 1, "v", "b"), pg(cdc.Delete, 40, 0), pg(cdc.Create, 50, 2, "v", "b"))
 	outcomes := w.ApplyAll(t.Context(), []cdc.Batch{batch, other.with(pg(cdc.Create, 10, 1, "v", "a"))})
 	if result := must(outcomes[0].Result, errors.Join(outcomes[0].Err, outcomes[1].Err))(t); result.Upserted != 3 || result.Deleted != 1 {
@@ -119,14 +113,10 @@ func TestABatchThatHalvingCannotHelpGetsMemoryInstead(t *testing.T) {
 	w.apply(pg(cdc.Create, 1, 0, "v", "a"))
 	failures, commits := 6, 0
 	w.Warehouse = w.another(func(statement string, run func() error) error {
-		if strings.HasPrefix(statement, "MERGE") && failures > 0 {
-			failures--
-			return &duckdb.Error{Type: duckdb.ErrorTypeOutOfMemory, Msg: "Out of Memory Error"}
-		}
 		if statement == "COMMIT" {
 			commits++
 		}
-		return run()
+		return outOfMemory(&failures)(statement, run)
 	})
 	changes := make([]cdc.Change, 1000)
 	for n := range changes {
@@ -136,6 +126,30 @@ func TestABatchThatHalvingCannotHelpGetsMemoryInstead(t *testing.T) {
 		t.Errorf("made %d commits, want one for each quarter", commits)
 	}
 	w.expect("SELECT count(*) FROM shop.orders", "1001")
+}
+
+func TestAFilesLimitRisesNoFurtherThanMemoryLimit(t *testing.T) {
+	w := newWorld(t, warehouse.StageTemp)
+	w.apply(pg(cdc.Create, 1, 0, "v", "a"))
+	w.options.MemoryLimit = 300 << 20
+	must(0, w.Close())(t)
+	failures := 100
+	w.Warehouse = w.another(outOfMemory(&failures))
+	_, err := w.Apply(t.Context(), w.with(pg(cdc.Create, 10, 1, "v", "a")))
+	if tries := 100 - failures; tries != 3 || err == nil || !strings.Contains(err.Error(), "give Pintail more memory") {
+		t.Errorf("got %v after %d tries, want a call for memory after one each at 64, 256 and 300 MiB", err, tries)
+	}
+}
+
+// outOfMemory fails each MERGE while failures are left, and counts them down.
+func outOfMemory(failures *int) func(string, func() error) error {
+	return func(statement string, run func() error) error {
+		if strings.HasPrefix(statement, "MERGE") && *failures > 0 {
+			*failures--
+			return &duckdb.Error{Type: duckdb.ErrorTypeOutOfMemory, Msg: "Out of Memory Error"}
+		}
+		return run()
+	}
 }
 
 // Two tables get their changes in order, so that most runs skip a tombstone statement. A third gets them shuffled at

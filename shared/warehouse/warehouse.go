@@ -45,7 +45,7 @@ type Warehouse struct {
 
 	session      *session
 	refreshToken bool
-	fileLimit    int64 // 0 for none
+	fileLimit    int64 // 0 leaves MemoryLimit, or else DuckDB's own
 	// cache holds what this writer last knew of each table, by id. The fence checks it.
 	cache map[string]Table
 	// divisible says that the running operation is better tried in parts than given more memory.
@@ -69,7 +69,7 @@ func New(options Options) *Warehouse {
 			options.Staging = StageParquet
 		}
 	}
-	return &Warehouse{options: options, fileLimit: options.fileLimit(), turn: make(chan struct{}, 1), cache: map[string]Table{}}
+	return &Warehouse{options: options, fileLimit: options.fileLimit(firstFileLimit), turn: make(chan struct{}, 1), cache: map[string]Table{}}
 }
 
 // Init connects, and creates Pintail's own schema if it is missing.
