@@ -25,6 +25,9 @@ type answer struct {
 	// started says that a snapshot began for it, and over that the connector has stopped work on it.
 	started, over bool
 	scans         map[string]scan // by collection
+	// broke is the first collection whose incremental scan failed partway. Debezium keeps the chunk
+	// that it was reading, and sends those rows as the next table's, in this request or a later one.
+	broke string
 }
 
 // scan is the end of one table's reading.
@@ -33,6 +36,14 @@ type scan struct {
 	at time.Time
 	// whole is false where the signal joined a snapshot that was under way.
 	whole bool
+	// mixed says that it ended after another collection's broke.
+	mixed bool
+}
+
+// mayBeMixed reports whether a collection was, or is still to be, read after another's scan broke.
+func (a *answer) mayBeMixed(collection string) bool {
+	scan, scanned := a.scans[collection]
+	return scan.mixed || !scanned && a.broke != ""
 }
 
 func (m *Mender) forgetAnswers(tables []warehouse.Table) {
@@ -87,8 +98,12 @@ func (a *answer) note(n debezium.Notification, at time.Time) {
 		// A blocking snapshot's notifications have no common id, so this may be the end of one from before the request.
 		a.over = a.started || n.Kind == cdc.Incremental
 	case debezium.TableScanned:
-		if known := a.scans[n.Collection]; (!known.whole || !known.Succeeded) && (a.started || n.Kind == cdc.Incremental) {
-			a.scans[n.Collection] = scan{Notification: n, at: at, whole: a.started}
+		// A connector that restarts may read the signal twice. The first good scan counts, unless a later one is mixed.
+		if known := a.scans[n.Collection]; (!known.whole || !known.Succeeded || a.broke != "") && (a.started || n.Kind == cdc.Incremental) {
+			a.scans[n.Collection] = scan{Notification: n, at: at, whole: a.started, mixed: a.broke != ""}
+		}
+		if n.Broke && n.Kind == cdc.Incremental && a.broke == "" {
+			a.broke = n.Collection
 		}
 	}
 }

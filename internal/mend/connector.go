@@ -147,8 +147,8 @@ func (c *connector) isSnapshotting(ctx context.Context) (bool, error) {
 
 // ask stores a request with its tables, and then sends its signal. A signal has one kind, so tables that need the other wait.
 func (c *connector) ask(ctx context.Context, wanting []warehouse.Table) (err error) {
-	now, notified := time.Now().UTC(), c.NotificationTopic != ""
-	r := cdc.Request{ID: "pintail-" + rand.Text(), Time: now, Kind: wanting[0].State.NextKind(notified, now)}
+	now, incremental := time.Now().UTC(), c.NotificationTopic != "" && !c.mayHoldAChunk()
+	r := cdc.Request{ID: "pintail-" + rand.Text(), Time: now, Kind: wanting[0].State.NextKind(incremental, now)}
 	if r.Signals, err = c.cluster.Ends(ctx, c.SignalTopic); err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (c *connector) ask(ctx context.Context, wanting []warehouse.Table) (err err
 	}
 	starts := map[cdc.TableName]cdc.Ends{}
 	for _, t := range wanting {
-		if t.State.NextKind(notified, now) == r.Kind {
+		if t.State.NextKind(incremental, now) == r.Kind {
 			if starts[t.Name], err = c.cluster.Ends(ctx, t.Source); err != nil {
 				return err
 			}

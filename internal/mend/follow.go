@@ -3,6 +3,7 @@ package mend
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"pintail/shared/cdc"
@@ -27,10 +28,15 @@ func (c *connector) follow(ctx context.Context, t *warehouse.Table) error {
 	if a.over {
 		c.answered = append(c.answered, r.ID)
 	}
+	if err := c.noteBrokenScan(ctx, t, a); err != nil || t.State.Mending.Request == nil || t.State.Mending.Request.ID != r.ID {
+		return err
+	}
 	scan, scanned := a.scans[kafka.Collection(originOf(*t))]
 	switch {
 	case t.State.Health() == cdc.Stopped && stopOf(*t) == "":
 		return c.fail(ctx, t, cdc.Interrupted)
+	case scan.mixed:
+		return c.fail(ctx, t, cdc.Mixed)
 	case scanned && scan.whole && scan.Succeeded:
 		return c.finish(ctx, t, scan.at, scan.Rows)
 	case r.Kind == cdc.Blocking && r.MarkedWhole() && (!a.started || a.over && !scanned):
@@ -41,6 +47,37 @@ func (c *connector) follow(ctx context.Context, t *warehouse.Table) error {
 		return c.fail(ctx, t, cdc.Refused)
 	}
 	return c.await(ctx, t, a)
+}
+
+// noteBrokenScan doubts a table that may get another's rows, and has one of the connector's tables remember the failure.
+func (c *connector) noteBrokenScan(ctx context.Context, t *warehouse.Table, a *answer) error {
+	var found []cdc.Finding
+	if a.broke != "" && !c.mayHoldAChunk() {
+		found = append(found, cdc.Finding{Kind: cdc.ScanFailed, Time: time.Now(), Text: fmt.Sprintf(
+			"the connector %q failed in an incremental snapshot of %q, and could send rows left from it as another table's, so Pintail asks it only for blocking snapshots. Restart it, then run `pintail dismiss` on this table",
+			c.server, a.broke)})
+	}
+	// One that the request is to answer is from an earlier failure, and is raised anew.
+	known := t.State.Finding(cdc.RowsForeign, "")
+	if a.mayBeMixed(kafka.Collection(originOf(*t))) && (known == nil || known.Time.Before(t.State.Mending.Request.Time)) {
+		found = append(found, cdc.Finding{Kind: cdc.RowsForeign, Time: time.Now(), Text: fmt.Sprintf(
+			"the connector failed in a snapshot of %q, and may have sent rows of that table as this one's", a.broke)})
+	}
+	if found == nil {
+		return nil
+	}
+	noted, err := c.amendRequest(ctx, t, func(s *cdc.State) {
+		for _, f := range found {
+			s.Raise(f)
+		}
+	})
+	c.update(t, noted, err, "")
+	return err
+}
+
+// mayHoldAChunk reports whether the connector may have rows left from a scan that broke. It keeps them until it restarts, which nothing shows.
+func (c *connector) mayHoldAChunk() bool {
+	return slices.ContainsFunc(c.tables, func(t warehouse.Table) bool { return t.State.Finding(cdc.ScanFailed, "") != nil })
 }
 
 // finish sweeps a table once it holds every record from before its snapshot ended, in every partition.

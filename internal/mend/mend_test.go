@@ -189,7 +189,7 @@ func TestASnapshotThatProvesNothingSweepsNothing(t *testing.T) {
 	}{
 		cdc.Refused: {func(tb *table, s signal) {
 			tb.notify(s, "STARTED")
-			tb.scanned(s, "SQL_EXCEPTION", 0)
+			tb.scanned(s, "NO_PRIMARY_KEY", 0)
 		}, cdc.Blocking},
 		cdc.Overlapped: {func(tb *table, s signal) {
 			tb.send(1, tb.message("r", 1, "first", "incremental"))
@@ -232,6 +232,73 @@ func TestASnapshotThatProvesNothingSweepsNothing(t *testing.T) {
 			w.asksNothing()
 			w.orders.expectRight()
 		})
+	}
+}
+
+// The connector fails on items, sends the chunk that it had read as rows of orders, and reads orders from after them.
+func TestRowsLeftFromABrokenScanAreNotTrusted(t *testing.T) {
+	for name, scansOn := range map[string]bool{"it scans on": true, "its task dies": false} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "")
+			w.items.doubt(cdc.RowsDiffer)
+			w.orders.doubt(cdc.RowsDiffer)
+			s := w.asks(cdc.Incremental, "public.items", "public.orders")
+			w.notify(s, "STARTED")
+			w.items.scanned(s, "SQL_EXCEPTION", 2)
+			for _, id := range []int{3, 99} {
+				w.orders.send(id, w.orders.message("r", id, "an item", "incremental"))
+			}
+			if !scansOn {
+				w.orders.load()
+				w.asksNothing()
+				w.orders.expectReason(cdc.Suspect, `may have sent rows of that table`)
+			}
+			w.orders.send(6, w.orders.message("r", 6, "first", "incremental"))
+			w.orders.scanned(s, "SUCCEEDED", 3)
+			w.notify(s, "COMPLETED")
+			w.lsn += 10
+			w.orders.load()
+			s = w.asks(cdc.Blocking, "public.items", "public.orders")
+			if held := w.orders.held(); len(held) != 7 {
+				t.Fatalf("a sweep has left orders with %q", held)
+			}
+			w.notify(s, "STARTED")
+			for _, tb := range []*table{w.items, w.orders} {
+				tb.read(cdc.Blocking)
+				tb.scanned(s, "SUCCEEDED", 6)
+				tb.load()
+			}
+			w.notify(s, "COMPLETED")
+			w.asksNothing()
+			w.orders.expectRight()
+			w.items.expectReason(cdc.OK, "")
+		})
+	}
+}
+
+func TestAConnectorWhoseScanBrokeGetsBlockingSnapshotsUntilItIsRestarted(t *testing.T) {
+	w := newWorld(t, "")
+	w.items.doubt(cdc.RowsDiffer)
+	s := w.asks(cdc.Incremental, "public.items")
+	w.notify(s, "STARTED")
+	w.items.scanned(s, "SQL_EXCEPTION", 2)
+	w.notify(s, "COMPLETED")
+	w.items.answer(w.asks(cdc.Blocking, "public.items"))
+	w.items.load()
+	w.orders.doubt(cdc.RowsDiffer)
+	w.orders.mend(cdc.Blocking)
+
+	_, err := w.warehouse.Dismiss(t.Context(), w.items.stored())
+	must(t, err)
+	w.items.expectRight()
+	w.orders.doubt(cdc.NewEpoch)
+	w.orders.mend(cdc.Incremental)
+}
+
+func TestMariaDBGetsBlockingSnapshots(t *testing.T) {
+	state := cdc.State{Origin: cdc.Origin{Connector: "mariadb"}}
+	if kind := state.NextKind(true, time.Now()); kind != cdc.Blocking {
+		t.Errorf("got %s", kind)
 	}
 }
 

@@ -33,7 +33,7 @@ func (d dismissCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
-		doubts := slices.DeleteFunc(t.State.Report(), func(f cdc.Finding) bool { return !f.Kind.DoubtsRows() })
+		doubts := slices.DeleteFunc(t.State.Report(), func(f cdc.Finding) bool { return !f.Kind.DoubtsRows() && f.Kind != cdc.ScanFailed })
 		if len(doubts) == 0 {
 			return fmt.Errorf("%s has no finding that can be dismissed; `pintail status` says what it needs", t.Name)
 		}

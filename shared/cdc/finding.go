@@ -134,3 +134,9 @@ func (s *State) Verified(began State, compared func(field string) bool) {
 		})
 	})
 }
+
+// Dismiss clears what a person who saw the state shown can vouch for: its rows, and that its connector has restarted.
+func (s *State) Dismiss(shown State) {
+	s.Verified(shown, func(string) bool { return true })
+	s.Clear(func(f Finding) bool { return f.Kind == ScanFailed && slices.ContainsFunc(shown.Findings, f.Same) })
+}

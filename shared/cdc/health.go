@@ -76,6 +76,8 @@ const (
 	KeyOvertaken FindingKind = "key_overtaken"
 	Snapshotting FindingKind = "snapshotting"
 	MendHeld     FindingKind = "mend_held"
+	ScanFailed   FindingKind = "scan_failed"
+	RowsForeign  FindingKind = "rows_foreign"
 
 	// Migrations of a column.
 	ColumnFilled   FindingKind = "column_filled"
@@ -136,6 +138,8 @@ var rules = map[FindingKind]struct {
 	KeyOvertaken: {Suspect, wholeSnapshot, WholeSnapshot},
 	Snapshotting: {OK, causeGone, ""},
 	MendHeld:     {Suspect, causeGone, ""},
+	ScanFailed:   {OK, causeGone, ""},
+	RowsForeign:  {Suspect, wholeSnapshot, WholeSnapshot},
 
 	ColumnFilled:   {Suspect, noOldRow, AnySnapshot},
 	ColumnRenamed:  {Suspect, noOldRow, AnySnapshot},

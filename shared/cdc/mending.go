@@ -47,6 +47,7 @@ const (
 	Refused     Outcome = "refused"
 	Overlapped  Outcome = "overlapped"
 	Misrouted   Outcome = "misrouted"
+	Mixed       Outcome = "mixed"
 	Interrupted Outcome = "interrupted"
 	Rejected    Outcome = "rejected"
 	Outranked   Outcome = "outranked"
@@ -59,6 +60,7 @@ var outcomeTexts = map[Outcome]string{
 	Refused:     "was refused or failed; the connector's log says why",
 	Overlapped:  "joined a snapshot that was already running, which may have had a filter",
 	Misrouted:   "sent its rows to another topic, or a transform dropped some; check `publish.via.partition.root` and `transforms`",
+	Mixed:       "followed another table's that failed, and may have brought that table's rows",
 	Interrupted: "was overtaken by lost records, a new key or a new epoch",
 	Rejected:    "had rows that became dead letters",
 	Outranked:   "had positions below those already loaded; if the source was restored, run `pintail new-epoch`",

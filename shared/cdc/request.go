@@ -60,12 +60,15 @@ func (s *State) SayWaiting(now time.Time) {
 	}
 }
 
-// NextKind returns the kind of snapshot to ask for. An incremental one can be followed only by notifications.
+// NextKind returns the kind of snapshot to ask for, given whether the connector can take an incremental one.
 // A blocking one needs less of the connector and shows a reset log, so it is also the last resort.
-func (s State) NextKind(notified bool, now time.Time) SnapshotKind {
+//
+// MariaDB gets no incremental one. With read.only, which no record shows, Debezium reads a chunk again if anything
+// was written meanwhile, and its signal thread races its stream: under writes the scan fails, or never ends.
+func (s State) NextKind(incremental bool, now time.Time) SnapshotKind {
 	tries := recent(s.Mending.Tries, now)
 	refused := slices.ContainsFunc(tries, func(t Try) bool { return t.Outcome == Refused })
-	if !notified || refused || len(tries) >= mostTries-1 {
+	if !incremental || s.Origin.Connector == "mariadb" || refused || len(tries) >= mostTries-1 {
 		return Blocking
 	}
 	return Incremental

@@ -19,6 +19,8 @@ type Notification struct {
 	Collection string
 	Succeeded  bool
 	Rows       int64
+	// Broke says that the scan failed once it had begun to read. Any other that has not Succeeded was turned down before.
+	Broke bool
 }
 
 // Step is what a notification reports. Any other than these only shows that the snapshot is going on.
@@ -54,6 +56,8 @@ func (d *Decoder) Notification(ctx context.Context, record cdc.Record) (Notifica
 		n.Rows, _ = strconv.ParseInt(text(data, "total_rows_scanned"), 10, 64) // older connectors give none
 	case "EMPTY": // its count may be left over from a table that failed
 		n.Succeeded = true
+	case "SQL_EXCEPTION":
+		n.Broke = true
 	}
 	return n, nil
 }

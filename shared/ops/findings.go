@@ -43,7 +43,8 @@ func Remedies(tables []Troubled) []string {
 		}
 		texts[i] = fmt.Sprintf("For %s: %s.", strings.Join(names, ", "), remedy.Advice())
 		if remedy.ReadsSource() {
-			texts[i] += "\n" + strings.TrimSpace(kafka.SnapshotSteps(remedy, origins...))
+			texts[i] += "\nWith --signal-topic, or SignalTopic in a stack, the drains do all of this themselves; see docs/mending.md.\n" +
+				strings.TrimSpace(kafka.SnapshotSteps(remedy, origins...))
 		}
 	}
 	return texts

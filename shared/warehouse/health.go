@@ -111,9 +111,9 @@ func (w *Warehouse) Verified(ctx context.Context, t Table, compared func(field s
 	})
 }
 
-// Dismiss clears, on a person's word, the doubts that a table had in t about its rows.
+// Dismiss clears, on a person's word, the doubts that a table had in t about its rows or its connector.
 func (w *Warehouse) Dismiss(ctx context.Context, t Table) (Table, error) {
-	return w.settle(ctx, t.Name, false, func(current *Table) { current.State.Verified(t.State, func(string) bool { return true }) })
+	return w.settle(ctx, t.Name, false, func(current *Table) { current.State.Dismiss(t.State) })
 }
 
 // Replayed clears the gaps that a finished replay has filled, given the offsets that it read in each partition.

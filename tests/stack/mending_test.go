@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func TestTablesMendThemselves(t *testing.T) {
 		server := stack.Postgres(t)
 		p := newPatient(t, "postgres", workload.Postgres(t, server))
 		p.migrate("postgres")
-		p.loseToRetention()
+		p.loseToRetention(20)
 		p.resync()
 		p.connect.Remove(t, p.name)
 		backup := server.Backup(t)
@@ -59,7 +60,7 @@ func TestTablesMendThemselves(t *testing.T) {
 		t.Parallel()
 		p := newPatient(t, "mariadb", workload.MariaDB(t, stack.MariaDB(t), broker(t)))
 		p.migrate("mariadb")
-		p.loseToRetention()
+		p.loseToRetention(1) // its snapshots are blocking, and have no chunks
 		p.resync()
 		stack.Exec(t, p.source.DB, "CREATE TABLE backup AS SELECT * FROM "+churned, "FLUSH BINARY LOGS")
 		p.restore(func() {
@@ -105,7 +106,7 @@ func (p *patient) connector() stack.Connector {
 		"skipped.operations": "t", "slot.name": p.name, "schema.history.internal.kafka.topic": "history-" + p.name,
 		"signal.enabled.channels": "source,kafka", "signal.kafka.topic": p.signals(), "signal.kafka.groupId": p.signals(),
 		"signal.kafka.bootstrap.servers": broker(p.T).Addr, "signal.poll.interval.ms": "200",
-		"read.only": "true", "incremental.snapshot.chunk.size": "20",
+		"read.only": strconv.FormatBool(p.prefix == "mended_postgres"), "incremental.snapshot.chunk.size": "20",
 		"notification.enabled.channels": "sink", "notification.sink.topic.name": p.notifications(),
 		"heartbeat.interval.ms": "500",
 	})
@@ -235,8 +236,9 @@ func (p *patient) migrate(name string) {
 	p.expectNarrowed(migrations)
 }
 
-// loseToRetention removes changes that no drain has read. One table's loss leaves its source empty, and the connector dies while it reads the other.
-func (p *patient) loseToRetention() {
+// loseToRetention removes changes that no drain has read. One table's loss leaves its source empty, and the connector dies while it reads the other,
+// after that many notifications.
+func (p *patient) loseToRetention(notifications int64) {
 	kafka := broker(p.T)
 	stack.Exec(p.T, p.source.DB, "DELETE FROM "+churned+" WHERE id BETWEEN 700 AND 709", "UPDATE "+churned+" SET note = 'in the gap' WHERE id IN (710, 711)",
 		"INSERT INTO "+churned+" (id, version) VALUES (5000, 0)", "DELETE FROM m_nullable")
@@ -256,7 +258,7 @@ func (p *patient) loseToRetention() {
 	stop := p.load()
 	p.mustDrain()
 	stack.Eventually(p.T, "the snapshot to be under way", func() error {
-		if kafka.Count(p.T, p.notifications()) < notified+20 {
+		if kafka.Count(p.T, p.notifications()) < notified+notifications {
 			return errors.New("too few chunks have been read")
 		}
 		return nil

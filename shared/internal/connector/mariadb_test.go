@@ -35,7 +35,8 @@ func TestMariaDB(t *testing.T) {
 	expect(t, one(t, with(plan.Config, "bigint.unsigned.handling.mode", "", "table.include.list", "", "table.exclude.list", "app.kept"), url),
 		faults{"types": `failure: in "app.orders"`, "tables": `warning: "app.keyless"`})
 
-	marked := one(t, with(plan.Config, "read.only", "", "signal.data.collection", "app.marks"), url)
+	expect(t, one(t, with(plan.Config, "read.only", "true"), url), faults{"incremental snapshots": "warning: read.only=false"})
+	marked := one(t, with(plan.Config, "signal.data.collection", "app.marks"), url)
 	expect(t, marked, faults{"incremental snapshots": "warning: CREATE TABLE `app`.`marks`"})
 	cure(t, server.DB, marked)
 	expect(t, marked, nil)

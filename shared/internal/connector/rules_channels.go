@@ -70,8 +70,11 @@ const signalTable = "debezium_signal"
 func checkIncremental(s subject, p *problems) {
 	const harm = "it ignores a request for one"
 	severity, marks := needed(s.channels.Notifications), s.config["signal.data.collection"]
-	canAsk := s.kind == postgres || s.kind.readsBinlog() && (s.source == nil || s.source.tracksTransactions())
+	canAsk := s.kind == postgres || s.kind == mySQL && (s.source == nil || s.source.tracksTransactions())
 	switch {
+	case s.kind == mariaDB && s.config.is("read.only", "true"):
+		p.set(Warning, "under writes, a read-only snapshot of MariaDB can fail and send one table's rows as another's", Config{"read.only": "false"})
+	case s.kind == mariaDB && marks == "": // Pintail asks it only for blocking snapshots
 	case s.config.is("read.only", "true") && canAsk:
 	case marks == "" && canAsk:
 		p.set(severity, "with neither read.only nor a signal table, "+harm, Config{"read.only": "true"})

@@ -104,5 +104,5 @@ func (s *source) readMySQLGrants(ctx context.Context, db *sql.DB) error {
 
 // tracksTransactions reports whether the binlog has the global transaction IDs that a read-only snapshot goes by.
 func (s *source) tracksTransactions() bool {
-	return s.kind == mariaDB || s.variables["gtid_mode"] == "ON"
+	return s.variables["gtid_mode"] == "ON"
 }
