@@ -3,12 +3,32 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"time"
 
 	"pintail/shared/mongo"
 )
 
 // DrainMongo connects afresh on each run: after minutes frozen, a pool holds only dead sockets.
 func (p *Pipeline) DrainMongo(ctx context.Context) ([]mongo.Outcome, error) {
+	drainer, err := p.mongoDrainer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = drainer.Close() }() // all work is saved by then
+	return drainer.Drain(ctx)
+}
+
+// FollowMongo drains until ctx ends, as mongo.Drainer.Follow does.
+func (p *Pipeline) FollowMongo(ctx context.Context, pause time.Duration, onError func(error)) error {
+	drainer, err := p.mongoDrainer(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = drainer.Close() }() // all work is saved by then
+	return drainer.Follow(ctx, pause, onError)
+}
+
+func (p *Pipeline) mongoDrainer(ctx context.Context) (*mongo.Drainer, error) {
 	options, uriErr := p.mongoOptions(ctx)
 	tables, configErr := p.Config(ctx)
 	checkpoints, storeErr := p.Checkpoints()
@@ -18,12 +38,7 @@ func (p *Pipeline) DrainMongo(ctx context.Context) ([]mongo.Outcome, error) {
 	options.Config, options.Warehouse, options.Store = tables, p.Warehouse, checkpoints
 	options.BatchSize, options.Lease, options.Attended = p.Mongo.BatchSize, p.Mongo.Lease, p.Attended
 	options.OnBatch, options.OnSnapshot = p.OnBatch, p.Mongo.OnSnapshot
-	drainer, err := mongo.New(options)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = drainer.Close() }() // all work is saved by then
-	return drainer.Drain(ctx)
+	return mongo.New(options)
 }
 
 func (p *Pipeline) mongoOptions(ctx context.Context) (mongo.Options, error) {

@@ -16,7 +16,7 @@ import (
 func TestConnectorPrintsWhatDoctorPasses(t *testing.T) {
 	const password = "hunter2"
 	server := stack.Postgres(t)
-	stack.Exec(t, server.DB, `CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE U&"bell\0007" (id int PRIMARY KEY); CREATE TABLE keyless (n int)`)
+	stack.Exec(t, server.DB, `CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE U&"bell\0007" (id int PRIMARY KEY); CREATE UNLOGGED TABLE cache (n int)`)
 	expectSaid(t, exitUsage, []string{"connector"}, "--source")
 	expectSaid(t, exitUsage, []string{"doctor"}, "--db")
 	t.Setenv(sourceVariable, strings.Replace(server.URL, "@", ":"+password+"@", 1))
@@ -26,7 +26,7 @@ func TestConnectorPrintsWhatDoctorPasses(t *testing.T) {
 	if !json.Valid([]byte(config)) || strings.Contains(config+steps+script, password) || strings.Contains(config+steps+script, "\a") {
 		t.Fatalf("got:\n%s%s%s", config, steps, script)
 	}
-	expectSaid(t, 0, command, `left out "public.keyless"`, "DEBEZIUM_SHOP_PASSWORD", "HeartbeatTopics=__debezium-heartbeat.shop",
+	expectSaid(t, 0, command, `left out "public.cache"`, "DEBEZIUM_SHOP_PASSWORD", "HeartbeatTopics=__debezium-heartbeat.shop",
 		"--topic 'shop.*.*' --signal-topic pintail-signals --notification-topic pintail-notifications")
 	stack.Exec(t, server.DB, script, "SELECT pg_create_logical_replication_slot('pintail_shop', 'pgoutput')")
 	expectSaid(t, 0, append(command, "--sql"), "needs no SQL")

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"golang.org/x/term"
 )
 
 // console is a command's terminal. Results go to out; progress, warnings and errors to err.
@@ -17,6 +20,12 @@ import (
 type console struct {
 	in       io.Reader
 	out, err io.Writer
+}
+
+// isTerminal reports whether a person is reading the results.
+func (c *console) isTerminal() bool {
+	file, ok := c.out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // say prints a line of a result.

@@ -89,7 +89,7 @@ func TestDoctorSamplesTopics(t *testing.T) {
 		t.Fatal(err)
 	}
 	cluster.produce(t, ordersTopic, 0, orderChange("c", 10, 1))
-	cluster.produce(t, keyless, 0, messages.Message{Value: orderChange("c", 10, 1).Value})
+	cluster.produce(t, keyless, 0, messages.Message{Value: messages.Row("id", 1)})
 	report := reportOf[doctorReport](t, exitFailure, "doctor", "--db", warehousetest.File(t), "--brokers", cluster.broker, "--topic", "shop.public.*,shop.pubic.typo")
 	report.expect(t, ops.PartKafka, "", ops.Passed, "2 records of 3 topics")
 	report.expect(t, ops.PartKafka, ordersTopic, ops.Warned, "schemas.enable")

@@ -52,11 +52,9 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 
 // follow notes each batch as it lands, and prints the summary when interrupted.
 func (d drainKafkaCommand) follow(ctx context.Context, c *console, o opened) error {
-	f := &follower{console: c, stops: map[string]bool{}}
+	f := newFollower(c)
 	o.OnBatch, o.OnMend = f.batch, f.mending
-	err := o.FollowKafka(ctx, f.failure)
-	f.tell()
-	return printLoaded(c, f.done, d.JSON, err)
+	return f.finish(d.JSON, o.FollowKafka(ctx, f.failure))
 }
 
 // progressPrinter notes every few seconds how many records have been loaded.

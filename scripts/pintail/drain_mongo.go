@@ -11,8 +11,10 @@ import (
 
 type drainMongoCommand struct {
 	target
-	URI        string   `name:"uri" env:"PINTAIL_MONGO_URI" required:"" placeholder:"mongodb://..." help:"A replica set or a sharded cluster. The variable keeps a password off the command line."`
-	Collection []string `required:"" sep:"none" placeholder:"DB.COLL" help:"A collection, or a glob such as 'app.*'. Repeat it for more."`
+	URI        string        `name:"uri" env:"PINTAIL_MONGO_URI" required:"" placeholder:"mongodb://..." help:"A replica set or a sharded cluster. The variable keeps a password off the command line."`
+	Collection []string      `required:"" sep:"none" placeholder:"DB.COLL" help:"A collection, or a glob such as 'app.*'. Repeat it for more."`
+	Follow     bool          `help:"Keep running until interrupted."`
+	Interval   time.Duration `default:"2s" placeholder:"TIME" help:"With --follow, the pause between runs. Each stores a checkpoint for each collection. The default is 2s."`
 }
 
 func (drainMongoCommand) Help() string {
@@ -25,6 +27,11 @@ func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 	return d.use(ctx, func(o opened) error {
 		o.Mongo = mongoAt(d.URI, d.Collection)
 		o.Mongo.OnSnapshot = snapshotPrinter(c)
+		if d.Follow {
+			f := newFollower(c)
+			o.OnBatch = f.batch
+			return f.finish(d.JSON, o.FollowMongo(ctx, d.Interval, f.failure))
+		}
 		outcomes, err := o.DrainMongo(ctx)
 		errs := []error{err}
 		var done summary

@@ -15,6 +15,11 @@ import (
 
 type explainCommand struct {
 	target
+	rowArguments
+}
+
+// rowArguments name a row.
+type rowArguments struct {
 	Table string   `arg:"" help:"The table, or its topic or collection."`
 	Key   []string `arg:"" help:"A value for each key column in order, or FIELD=VALUE pairs. Put -- before a negative number."`
 }
@@ -70,16 +75,15 @@ func (e explainCommand) Run(ctx context.Context, c *console) error {
 }
 
 // match turns the arguments into the fields to look for, hashed where the stored ones are.
-func (e explainCommand) match(c config.Config, t warehouse.Table) ([]cdc.Field, error) {
-	key := t.State.Key
-	if t.State.Column(cdc.IdentityField) >= 0 {
-		key = []string{document.ID}
-	}
+func (e rowArguments) match(c config.Config, t warehouse.Table) ([]cdc.Field, error) {
+	key := namedBy(t.State)
 	var match []cdc.Field
 	for i, arg := range e.Key {
 		name, value, paired := strings.Cut(arg, "=")
 		if !paired || t.State.Column(name) < 0 {
-			if len(e.Key) != len(key) {
+			if len(e.Key) != len(key) && t.State.Keyless() {
+				return nil, fmt.Errorf("%q has no key; give one %s_row_id, or FIELD=VALUE pairs", t.Name, cdc.Prefix)
+			} else if len(e.Key) != len(key) {
 				return nil, fmt.Errorf("%q is keyed on %q; give a value for each, or FIELD=VALUE pairs", t.Name, key)
 			}
 			name, value = key[i], arg
@@ -100,6 +104,14 @@ func (e explainCommand) match(c config.Config, t warehouse.Table) ([]cdc.Field, 
 	return match, nil
 }
 
+// namedBy returns the fields by which a person names a table's rows.
+func namedBy(state cdc.State) []string {
+	if state.Column(cdc.IdentityField) >= 0 {
+		return []string{document.ID}
+	}
+	return state.Key
+}
+
 func explainRow(row warehouse.StoredRow) explainedRow {
 	explained := explainedRow{State: "live", Token: row.Token}
 	if row.Deleted {
@@ -118,6 +130,9 @@ func absence(state cdc.State) string {
 	}
 	if len(state.Horizons) > 0 {
 		note += ", or it was deleted and its tombstone pruned"
+	}
+	if state.Erasures > 0 {
+		note += ", or `pintail forget` erased it"
 	}
 	return note
 }

@@ -22,6 +22,14 @@ type follower struct {
 	stops map[string]bool
 }
 
+func newFollower(c *console) *follower { return &follower{console: c, stops: map[string]bool{}} }
+
+// finish prints the summary of a drain that has ended with err.
+func (f *follower) finish(asJSON bool, err error) error {
+	f.tell()
+	return printLoaded(f.console, f.done, asJSON, err)
+}
+
 func (f *follower) batch(r cdc.Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

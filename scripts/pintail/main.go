@@ -24,6 +24,7 @@ type commands struct {
 	} `cmd:"" help:"Catch up with a source, then exit."`
 	Replay      replayCommand      `cmd:"" help:"Refill one table from its Kafka topic."`
 	Query       queryCommand       `cmd:"" help:"Run SQL on the warehouse."`
+	Dbt         dbtCommand         `cmd:"" help:"Print a sources.yml for dbt."`
 	Connector   connectorCommand   `cmd:"" help:"Print a Debezium connector for a source, and the SQL that it needs."`
 	Doctor      doctorCommand      `cmd:"" help:"Check the config, the warehouse and the sources."`
 	Status      statusCommand      `cmd:"" help:"Show each table's health, size and lag."`
@@ -33,7 +34,8 @@ type commands struct {
 	DeadLetters deadLettersCommand `cmd:"" help:"List or discard rejected records."`
 	Redrive     redriveCommand     `cmd:"" help:"Try rejected records again under today's config."`
 	Prune       pruneCommand       `cmd:"" help:"Remove old tombstones."`
-	Purge       purgeCommand       `cmd:"" help:"Make stored data obey changed exclude and hash settings."`
+	Purge       purgeCommand       `cmd:"" help:"Make stored data obey changed exclude, include and hash settings."`
+	Forget      forgetCommand      `cmd:"" help:"Erase a deleted row from history, tombstones and dead letters."`
 	Rekey       rekeyCommand       `cmd:"" help:"Continue after a source table's key changed."`
 	Dismiss     dismissCommand     `cmd:"" help:"Clear a table's doubts on your word that it is right."`
 	NewEpoch    newEpochCommand    `cmd:"" help:"Continue after a source's log was reset, or its topics were re-created."`

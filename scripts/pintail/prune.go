@@ -65,6 +65,9 @@ func (p pruneCommand) Run(ctx context.Context, c *console) error {
 				problems = append(problems, err)
 				continue
 			}
+			if reason := t.KeepsTombstones(); reason != "" && result.Kept > 0 {
+				c.note("%s is left alone: %s.", t.Name, reason)
+			}
 			results = append(results, result)
 			rows = append(rows, []string{t.Name.String(), strconv.FormatInt(result.Pruned, 10), strconv.FormatInt(result.Kept, 10)})
 		}

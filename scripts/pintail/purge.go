@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"pintail/shared/cdc"
 	"pintail/shared/ops"
@@ -14,7 +15,7 @@ type purgeCommand struct {
 }
 
 func (purgeCommand) Help() string {
-	return "Run it after changing `exclude`, `hash` or the hash key; the table takes no changes until then. " +
+	return "Run it after changing `exclude`, `include`, `hash` or the hash key; the table takes no changes until then. " +
 		"It covers the table, its tombstones, its history and its dead letters.\n\n" +
 		"Example:\n\n\tpintail purge --db md:analytics --config pintail.yaml shop_public.customers"
 }
@@ -37,8 +38,7 @@ func (p purgeCommand) Run(ctx context.Context, c *console) error {
 		was, masks := t.State.Masks, settings.Batch(t.Source).Options.Masks
 		result := purged{Table: t.Name, Changed: !was.Equal(masks)}
 		if result.Changed {
-			err = c.confirm(p.Yes, "%s was written with exclude %q and hash %q, and the config says exclude %q and hash %q. Stored values will be removed or hashed for good.",
-				t.Name, was.Exclude, was.Hash, masks.Exclude, masks.Hash)
+			err = c.confirm(p.Yes, "%s was written with %s, and the config says %s. Stored values will be removed or hashed for good.", t.Name, describeMasks(was), describeMasks(masks))
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,15 @@ func (p purgeCommand) Run(ctx context.Context, c *console) error {
 		if p.JSON {
 			return printJSON(c, result)
 		}
-		c.say("%s obeys exclude %q and hash %q. `pintail status` says if a column must be filled again.", t.Name, masks.Exclude, masks.Hash)
+		c.say("%s obeys %s. `pintail status` says if a column must be filled again.", t.Name, describeMasks(masks))
 		return nil
 	})
+}
+
+func describeMasks(m cdc.Masks) string {
+	text := fmt.Sprintf("exclude %q and hash %q", m.Exclude, m.Hash)
+	if m.Include != nil {
+		return fmt.Sprintf("include %q, %s", m.Include, text)
+	}
+	return text
 }

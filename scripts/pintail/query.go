@@ -1,14 +1,21 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"regexp"
+	"strings"
+
+	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
 )
 
 type queryCommand struct {
 	target
 	SQL string `arg:"" name:"sql" help:"What to run."`
+	CSV bool   `name:"csv" help:"Print CSV, in which a null is an empty field and an empty text is \"\"."`
 }
 
 func (queryCommand) Help() string {
@@ -16,6 +23,9 @@ func (queryCommand) Help() string {
 }
 
 func (q queryCommand) Run(ctx context.Context, c *console) error {
+	if q.CSV && q.JSON {
+		return errors.New("--csv and --json are two formats; pass one")
+	}
 	return q.useExisting(ctx, func(o opened) error {
 		if q.JSON {
 			return q.printObjects(ctx, c, o)
@@ -24,14 +34,53 @@ func (q queryCommand) Run(ctx context.Context, c *console) error {
 		if err != nil || result.Columns == nil {
 			return err
 		}
-		rows := make([][]string, len(result.Values))
-		for i, values := range result.Values {
-			for _, value := range values {
-				rows[i] = append(rows[i], orNull(value))
+		if q.CSV {
+			return printCSV(c, result)
+		}
+		return c.table(result.Columns, cellsOf(result, c.isTerminal()))
+	})
+}
+
+// cellsOf shortens Pintail's own binary columns for a terminal, where a token would take a line by itself.
+func cellsOf(result warehouse.Rows, shorten bool) [][]string {
+	rows := make([][]string, len(result.Values))
+	for i, values := range result.Values {
+		for n, value := range values {
+			cell := orNull(value)
+			if shorten && strings.HasPrefix(result.Columns[n], cdc.Prefix) && len(cell) > shortToken && (strings.HasPrefix(cell, `\x`) || strings.HasSuffix(result.Columns[n], "_tokens")) {
+				cell = cell[:shortToken] + "..."
+			}
+			rows[i] = append(rows[i], cell)
+		}
+	}
+	return rows
+}
+
+const shortToken = 8
+
+// printCSV quotes an empty text, which encoding/csv does not, so that DuckDB and PostgreSQL read it back as one and not as a null.
+func printCSV(c *console, result warehouse.Rows) error {
+	header := make([]*string, len(result.Columns))
+	for i := range header {
+		header[i] = &result.Columns[i]
+	}
+	out, terminal := bufio.NewWriter(c.out), c.isTerminal()
+	for _, values := range append([][]*string{header}, result.Values...) {
+		cells := make([]string, len(values))
+		for i, value := range values {
+			if value == nil {
+				continue
+			}
+			if cells[i] = *value; terminal {
+				cells[i] = printable(*value)
+			}
+			if cells[i] == "" || strings.ContainsAny(cells[i], ",\"\r\n") {
+				cells[i] = `"` + strings.ReplaceAll(cells[i], `"`, `""`) + `"`
 			}
 		}
-		return c.table(result.Columns, rows)
-	})
+		_, _ = out.WriteString(strings.Join(cells, ",") + "\n") // Flush reports the error
+	}
+	return out.Flush()
 }
 
 func (q queryCommand) printObjects(ctx context.Context, c *console, o opened) error {

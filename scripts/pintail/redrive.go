@@ -87,26 +87,20 @@ func (r *redrive) retry(ctx context.Context, letters []warehouse.DeadLetter) {
 	}
 }
 
-func (r *redrive) retrySource(ctx context.Context, source string, stored []warehouse.DeadLetter) (err error) {
+func (r *redrive) retrySource(ctx context.Context, source string, stored []warehouse.DeadLetter) error {
 	var ids []string
 	var letters []cdc.DeadLetter
-	var records []cdc.Record
 	for _, letter := range stored {
 		if letter.Withheld {
 			r.withheld++
 			continue
 		}
-		ids, letters, records = append(ids, letter.ID), append(letters, letter.DeadLetter), append(records, letter.Record)
+		ids, letters = append(ids, letter.ID), append(letters, letter.DeadLetter)
 	}
 	if ids == nil {
 		return nil
 	}
-	var batch cdc.Batch
-	if mongo.IsDeadLetter(records[0]) {
-		batch, err = mongo.Redrive(r.loader.Config, source, letters)
-	} else {
-		batch, err = r.loader.Decode(ctx, source, records)
-	}
+	batch, err := decodeLetters(ctx, r.loader, source, letters)
 	if err != nil {
 		return err
 	}
@@ -116,4 +110,16 @@ func (r *redrive) retrySource(ctx context.Context, source string, stored []wareh
 		r.done.add(result)
 	}
 	return err
+}
+
+// decodeLetters reads one source's dead letters under today's config.
+func decodeLetters(ctx context.Context, loader *kafka.Loader, source string, letters []cdc.DeadLetter) (cdc.Batch, error) {
+	if mongo.IsDeadLetter(letters[0].Record) {
+		return mongo.Redrive(loader.Config, source, letters)
+	}
+	records := make([]cdc.Record, len(letters))
+	for i := range letters {
+		records[i] = letters[i].Record
+	}
+	return loader.Decode(ctx, source, records)
 }

@@ -75,7 +75,10 @@ func (v verifyCommand) advise(c *console, r verify.Report) {
 	if !v.Repair && r.Repairable() > 0 {
 		c.note("--repair mends %d of the %d.", r.Repairable(), r.Total())
 	}
-	if r.Repairable() < r.Total() {
+	if r.Keyless {
+		c.note("%s has no key, so a blocking snapshot must replace its rows. A drain with --signal-topic sees to that; otherwise:\n%s",
+			r.Table, strings.TrimSpace(kafka.SnapshotSteps(cdc.WholeSnapshot, r.Origin)))
+	} else if r.Repairable() < r.Total() {
 		c.note("%s needs its missing and different rows sent again. A drain with --signal-topic sees to that; otherwise:\n%s",
 			r.Table, strings.TrimSpace(kafka.BackfillSteps(r.Origin)))
 	}

@@ -48,6 +48,11 @@ type TableOptions struct {
 	Unmasked []string
 	// Base64Decimals says that a decimal without a schema arrives as base64.
 	Base64Decimals bool
+	SoftDeletes    bool
+	// ViewSchema, unless empty, is where the table has a view without Pintail's columns.
+	ViewSchema string
+	// Paths stands for the settings that make columns of a document's nested fields.
+	Paths string
 }
 
 // SourceKind is what feeds a table. The names are stored.
@@ -91,6 +96,10 @@ type Batch struct {
 	// Changes are in delivery order within each partition. They and their records are not modified.
 	Changes     []Change
 	DeadLetters []DeadLetter
+	// Mask returns a record as a dead letter may keep it under Options.Masks. Without it, only its coordinates are kept.
+	Mask func(*Record) DeadLetter
+	// Forgotten is the warehouse's to set.
+	Forgotten Forgotten
 	// Skipped counts records that carry no row, such as heartbeats.
 	Skipped int
 
@@ -125,6 +134,18 @@ func (b *Batch) Aside() bool { return b.Repair || b.Redriven != nil }
 // Empty reports whether the batch has nothing for the warehouse to do.
 func (b *Batch) Empty() bool {
 	return len(b.Changes)+len(b.DeadLetters)+len(b.Redriven)+len(b.Found) == 0 && b.Gap == "" && !b.CaughtUp
+}
+
+// Reject returns the dead letter of a record. key is its row's, or nil if that cannot be read.
+func (b *Batch) Reject(record *Record, key []Field, reason error) DeadLetter {
+	letter := DeadLetter{Record: *record}
+	if b.Options.Masks.Any() && b.Mask != nil {
+		letter = b.Mask(record)
+	} else if b.Options.Masks.Any() {
+		letter.withhold(b.sourceKind())
+	}
+	letter.Key, letter.Reason = key, reason.Error()
+	return letter
 }
 
 // Halves returns two batches that together do what this one does, or nil if it cannot be divided.

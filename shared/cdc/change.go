@@ -122,7 +122,7 @@ type Change struct {
 	// Key is the row's identity. Its names are the same, in any order, throughout a table.
 	Key []Field
 	// Fields is the row, with or without the key's fields; a column that it lacks is null.
-	// For a delete it holds the table's labels, if any; see TableOptions.
+	// For a delete it holds the table's labels, if any; see TableOptions. With a RowKey it holds the row.
 	Fields []Field
 	// OldKey is the key that a Create's row had before, where Unavailable values may still be.
 	OldKey []Field
@@ -145,6 +145,15 @@ type DeadLetter struct {
 	Record   Record
 	Reason   string
 	Withheld bool
+	// Key is the row's, masked, where it can be read. It is not stored.
+	Key []Field
 	// Layout has the names of a masked table's row, so that a column which may be a masked one renamed is not kept.
 	Layout *Layout
+}
+
+// withhold leaves a dead letter its coordinates alone. A change stream's are its key, which holds no masked value.
+func (l *DeadLetter) withhold(source SourceKind) {
+	if l.Record.Value, l.Record.Headers, l.Withheld = nil, nil, true; source != Collection {
+		l.Record.Key = nil
+	}
 }

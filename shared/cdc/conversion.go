@@ -81,6 +81,7 @@ func (s State) Narrowings(fields []string) (conversions []Conversion) {
 			continue
 		}
 		switch source, held := s.Layout.Columns[n], s.Columns[i].Type; {
+		case source.isPlainNumeric():
 		case source.typed() && source.Type != held:
 			conversions = append(conversions, Conversion{Field: field, To: source.Type})
 		case !source.typed() && held.Is(Varchar):

@@ -131,7 +131,7 @@ func (s *State) settleGaps(partitions int) {
 			s.Clear(f.Same) // the truncate was only late, in another partition
 		case f.Kind.AwaitsOldRows() && f.Remedy.ReadsSource() && placed && snapshot.Done && snapshot.Rank >= f.Position && !s.isRouted():
 			s.Finding(f.Kind, f.Column).Remedy = Sweep // any old row that is left is one that the source no longer has
-		case rules[f.Kind].proof != wholeSnapshot:
+		case rules[f.Kind].proof != wholeSnapshot, s.isReplacing():
 		case placed && s.Floor >= f.Position:
 			s.Clear(f.Same)
 		case s.isRouted(): // a snapshot covers one of the topic's tables

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -85,12 +86,18 @@ func (t Token) isRead() bool {
 // Conclude returns the plan's state with what the folded rows have shown. ok is false if they have shown nothing.
 func (p *Plan) Conclude(f Folded) (state State, ok bool) {
 	telling := func(row Row) bool { return !row.Deleted && (row.outdated || row.lostValue() >= 0) }
-	if f.clashes == nil && !slices.ContainsFunc(f.Rows, telling) {
+	if f.clashes == nil && f.unmatched == nil && f.undecided.row == nil && !slices.ContainsFunc(f.Rows, telling) {
 		return p.State, false
 	}
 	state = p.State.Clone()
 	for _, c := range f.clashes {
 		state.noteClash(c)
+	}
+	for _, token := range f.unmatched {
+		state.noteUnmatched(token, p.partitioned)
+	}
+	if f.undecided.row != nil {
+		state.noteUndecided(f.undecided.row, f.undecided.why)
 	}
 	verdicts := map[*Layout][]Finding{}
 	for i := range f.Rows {
@@ -164,7 +171,7 @@ func describeKey(c *Change) string {
 func DescribeKey(key []Field) string {
 	parts := make([]string, len(key))
 	for i, field := range key {
-		switch {
+		switch field.Name = cmp.Or(ownColumns[field.Name], field.Name); {
 		case field.Presence != Present:
 			parts[i] = field.Name + "=NULL"
 		case field.Type.Kind <= Double && field.Type.Dims == 0:

@@ -32,7 +32,7 @@ type Basis struct {
 	Witness string `json:"witness,omitempty"`
 	// Compared is when a comparison with the source found the Witness to differ.
 	Compared time.Time `json:"compared,omitzero"`
-	// Met is the newest stored row that a create has met.
+	// Met is the newest stored row that a create has met, or the oldest delete that has found no row in a keyless table.
 	Met Token `json:"met,omitempty"`
 	// From and To are the first offset that a partition lacks, and the one at which reading went on.
 	From int64 `json:"from,omitempty"`
@@ -89,6 +89,8 @@ func (s *State) Raise(f Finding) {
 	f = f.clone()
 	if f.Remedy, f.Time = cmp.Or(f.Remedy, rules[f.Kind].remedy), f.Time.UTC(); s.Source == Collection && f.Remedy.ReadsSource() {
 		f.Remedy = Recopy
+	} else if s.Keyless() && f.Remedy == AnySnapshot { // an incremental one needs a key
+		f.Remedy = WholeSnapshot
 	}
 	if i := slices.IndexFunc(s.Findings, f.Same); i >= 0 {
 		s.Findings[i] = f

@@ -18,6 +18,9 @@ type Folded struct {
 	MustMeet int
 
 	clashes []clash
+	// In a keyless table, unmatched are the deletes that have found no row.
+	unmatched []Token
+	undecided doubt
 }
 
 // Wanted is a key whose stored row Fold needs. Values asks for its cells as well as its token,
@@ -74,6 +77,9 @@ func (p *Plan) FoldRead(stored []Row) (Folded, error) { return p.fold(stored, tr
 
 func (p *Plan) fold(stored []Row, read bool) (Folded, error) {
 	f := Folded{Versions: p.Rows, Counts: Counts{Truncates: len(p.Truncates), Stale: p.stale, Skipped: p.skipped, DeadLetters: len(p.DeadLetters)}}
+	if p.State.Keyless() {
+		return p.foldLedger(stored, f), nil
+	}
 	index, slots := make(map[string]int, len(p.Rows)), make([]slot, 0, len(p.Rows))
 	slotOf := func(key []Value) *slot {
 		text := keyText(key)
@@ -125,9 +131,12 @@ func (p *Plan) fold(stored []Row, read bool) (Folded, error) {
 
 // place lets a change contend for its key.
 func (p *Plan) place(row *Row, s *slot, counts *Counts) error {
-	held := s.row
+	held, merge, soft := s.row, inherit, p.State.SoftDeletes == SoftDeletesOn
+	if soft {
+		row, merge = p.cutDown(row, held), bury
+	}
 	switch {
-	case row.Token < p.State.Floor, s.stored == "" && p.belowHorizon(row.Token):
+	case row.Token < p.State.Floor && !soft, s.stored == "" && p.belowHorizon(row.Token):
 		counts.Stale++
 		return nil
 	case held == nil:
@@ -144,8 +153,8 @@ func (p *Plan) place(row *Row, s *slot, counts *Counts) error {
 		if row.Deleted && !held.Deleted {
 			s.removed = held
 		}
-		s.row, s.dirty = inherit(row, held), true
-	} else if filled := inherit(held, row); filled != held {
+		s.row, s.dirty = merge(row, held), true
+	} else if filled := merge(held, row); filled != held {
 		s.row, s.dirty = filled, true
 	}
 	return nil

@@ -66,6 +66,11 @@ const (
 	RowsLeft   FindingKind = "rows_left"
 	ValueLost  FindingKind = "value_lost"
 
+	// Tables with no key.
+	RowAwaited    FindingKind = "row_awaited"
+	RowUnmatched  FindingKind = "row_unmatched"
+	RowsUndecided FindingKind = "rows_undecided"
+
 	// Comparisons with the source.
 	RowsDiffer   FindingKind = "rows_differ"
 	ValuesDiffer FindingKind = "values_differ"
@@ -90,10 +95,13 @@ const (
 	KeyMissing     FindingKind = "key_missing"
 
 	// Settings.
-	MixedTypes FindingKind = "mixed_types"
-	Misfit     FindingKind = "misfit"
-	MaskUnused FindingKind = "mask_unused"
-	Abandoned  FindingKind = "abandoned"
+	MixedTypes   FindingKind = "mixed_types"
+	Misfit       FindingKind = "misfit"
+	MaskUnused   FindingKind = "mask_unused"
+	NeedsKey     FindingKind = "needs_key"
+	PathUnused   FindingKind = "path_unused"
+	PathsChanged FindingKind = "paths_changed"
+	Abandoned    FindingKind = "abandoned"
 
 	// Stops.
 	LogReset   FindingKind = "log_reset"
@@ -130,6 +138,10 @@ var rules = map[FindingKind]struct {
 	RowsLeft:   {Suspect, noOldRow, Sweep},
 	ValueLost:  {Suspect, noOldRow, AnySnapshot},
 
+	RowAwaited:    {OK, causeGone, ""},
+	RowUnmatched:  {Suspect, wholeSnapshot, WholeSnapshot},
+	RowsUndecided: {Suspect, wholeSnapshot, WholeSnapshot},
+
 	RowsDiffer:   {Suspect, wholeSnapshot, WholeSnapshot},
 	ValuesDiffer: {Suspect, wholeSnapshot, WholeSnapshot},
 	SourceGone:   {Suspect, causeGone, ""},
@@ -150,10 +162,13 @@ var rules = map[FindingKind]struct {
 	ColumnDropped:  {OK, noOldRow, ""},
 	KeyMissing:     {Suspect, noOldRow, WholeSnapshot},
 
-	MixedTypes: {OK, causeGone, Declare},
-	Misfit:     {OK, causeGone, ""},
-	MaskUnused: {OK, causeGone, ""},
-	Abandoned:  {Suspect, causeGone, ""},
+	MixedTypes:   {OK, causeGone, Declare},
+	Misfit:       {OK, causeGone, ""},
+	MaskUnused:   {OK, causeGone, ""},
+	NeedsKey:     {OK, causeGone, ""},
+	PathUnused:   {OK, causeGone, ""},
+	PathsChanged: {Suspect, wholeSnapshot, WholeSnapshot},
+	Abandoned:    {Suspect, causeGone, ""},
 
 	LogReset:   {Stopped, causeGone, ""},
 	KeyChanged: {Stopped, causeGone, ""},

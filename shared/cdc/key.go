@@ -64,6 +64,9 @@ func (p *Plan) checkKeys(batch *Batch, places []place, columns *schema) error {
 		c, at := &batch.Changes[i], &places[i]
 		switch {
 		case at.token == "", columns.isKey(c.Key):
+		case c.keyless() && momentOf(c, at.token) >= p.State.KeySince:
+			at.token = ""
+			p.reject(batch, c, errKeyless)
 		case momentOf(c, at.token) >= p.State.KeySince:
 			changed = append(changed, i)
 		case at.ahead && p.State.Mending.OwnKey && batch.Redriven == nil:
@@ -71,8 +74,9 @@ func (p *Plan) checkKeys(batch *Batch, places []place, columns *schema) error {
 			at.token = ""
 			p.stale++
 		case at.ahead || batch.Redriven != nil:
-			at.token, p.DeadLetters = "", append(p.DeadLetters, reject(c, fmt.Errorf(
-				"the record is keyed on %q, from before the table was keyed on %q; take a new snapshot, then discard it", namesOf(c.Key), p.State.Key), batch.Options.Masks, p.State.Source))
+			at.token = ""
+			p.reject(batch, c, fmt.Errorf(
+				"the record is keyed on %q, from before the table was keyed on %q; take a new snapshot, then discard it", namesOf(c.Key), p.State.Key))
 		default:
 			at.token = ""
 			p.stale++
@@ -110,7 +114,9 @@ func (s *State) keyChange(batch *Batch, places []place, changed []int) *KeyChang
 	for _, field := range shown.Key {
 		e.Columns = append(e.Columns, Column{Field: field.Name, Type: field.Type})
 	}
-	s.pairRenamed(e.Columns)
+	if !s.Keyless() {
+		s.pairRenamed(e.Columns)
+	}
 
 	waits := func(r *Record) bool { first, cut := firsts[r.Partition]; return cut && r.Offset >= first }
 	e.Earlier = *batch
@@ -118,6 +124,10 @@ func (s *State) keyChange(batch *Batch, places []place, changed []int) *KeyChang
 	e.Earlier.DeadLetters = slices.DeleteFunc(slices.Clone(batch.DeadLetters), func(l DeadLetter) bool { return waits(&l.Record) })
 	e.text = fmt.Sprintf("%[1]q is keyed on %[2]q, but %[3]q partition %[4]d offset %[5]d is keyed on %[6]q. Run `pintail rekey %[1]q` to go on under the new key, or set `key: %[2]q` if that still identifies a row",
 		batch.Table, s.Key, batch.Source, shown.Record.Partition, shown.Record.Offset, e.Fields())
+	if s.Keyless() {
+		e.text = fmt.Sprintf("%[1]q has had no key, but %[2]q partition %[3]d offset %[4]d is keyed on %[5]q. Run `pintail rekey %[1]q` to go on under that key",
+			batch.Table, batch.Source, shown.Record.Partition, shown.Record.Offset, e.Fields())
+	}
 	return e
 }
 
@@ -152,6 +162,12 @@ func (s *State) Rekey(table TableName, progress Progress, stored Cutoff) (rename
 		return false, Stop("%q changed between rows and documents, which one table cannot hold; set `table` to a new name", table)
 	}
 	s.Clear(stop.Same)
+	if s.Keyless() {
+		s.WasKeyless, s.Overlap = true, 0
+		s.Columns = slices.DeleteFunc(s.Columns, func(c Column) bool { return c.Field == RowField })
+		s.giveUpAwaiting(&Batch{CaughtUp: true})
+		s.forgetWitnesses()
+	}
 	s.Key = slices.Clone(s.Key)
 	for _, column := range change.Columns {
 		if i := s.Column(column.Was); column.Was != "" && i >= 0 {

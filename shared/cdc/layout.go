@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"math"
 	"slices"
 	"strings"
 )
@@ -43,6 +44,9 @@ type Digits struct {
 }
 
 func (c SourceColumn) typed() bool { return c.Type.Kind != Unknown }
+
+// isPlainNumeric reports whether each value has a scale of its own, so that no one type is the source's.
+func (c SourceColumn) isPlainNumeric() bool { return c.Digits.Scale == math.MaxInt32 }
 
 // sameType ignores Filled: PostgreSQL's connector reads that from today's catalog, even for an old change.
 func (c SourceColumn) sameType(other SourceColumn) bool {

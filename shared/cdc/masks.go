@@ -12,20 +12,74 @@ import (
 type Masks struct {
 	Exclude []string `json:"exclude,omitempty"`
 	Hash    []string `json:"hash,omitempty"`
+	// Include, unless nil, has the only fields that are stored besides the key.
+	Include []string `json:"include,omitzero"`
 	KeyID   string   `json:"key_id,omitempty"` // tells hash keys apart, and reveals none
 }
 
 // Any reports whether any field is masked.
-func (m Masks) Any() bool { return len(m.Exclude)+len(m.Hash) > 0 }
+func (m Masks) Any() bool { return len(m.Exclude)+len(m.Hash) > 0 || m.Include != nil }
 
 // Equal reports whether data written under m is what other would have written.
 func (m Masks) Equal(other Masks) bool {
-	return slices.Equal(m.Exclude, other.Exclude) && slices.Equal(m.Hash, other.Hash) && m.KeyID == other.KeyID
+	return slices.Equal(m.Exclude, other.Exclude) && slices.Equal(m.Hash, other.Hash) && m.KeyID == other.KeyID &&
+		(m.Include == nil) == (other.Include == nil) && slices.Equal(m.Include, other.Include)
 }
 
-// Excludes reports whether a field is dropped.
+// Excludes reports whether a column is dropped, unless it is part of the key and only Include leaves it out.
 // Masks match in any case, so that a slip in the config errs toward hiding.
-func (m Masks) Excludes(field string) bool { return containsFold(m.Exclude, field) }
+func (m Masks) Excludes(field string) bool {
+	return containsFold(m.Exclude, field) || m.Include != nil && !containsFold(m.Include, field)
+}
+
+// Reach is how much of what lies at a path in a document is stored.
+type Reach uint8
+
+const (
+	// Dropped is nothing.
+	Dropped Reach = iota
+	// Partly is only the paths below it that are included.
+	Partly
+	// Wholly is all that is not excluded further down.
+	Wholly
+)
+
+// Reach is Excludes for a dotted path in a document, whose _id is always included.
+func (m Masks) Reach(path string) Reach {
+	covers := func(outer string) bool { return strings.EqualFold(outer, path) || IsInside(path, outer) }
+	switch {
+	case slices.ContainsFunc(m.Exclude, covers):
+		return Dropped
+	case m.Include == nil, path == "_id", strings.HasPrefix(path, "_id."), slices.ContainsFunc(m.Include, covers):
+		return Wholly
+	case slices.ContainsFunc(m.Include, func(inner string) bool { return IsInside(inner, path) }):
+		return Partly
+	}
+	return Dropped
+}
+
+// IsInside reports whether a dotted path lies below another, in any case.
+func IsInside(path, outer string) bool {
+	return len(path) > len(outer) && path[len(outer)] == '.' && strings.EqualFold(path[:len(outer)], outer)
+}
+
+// Names reports whether any mask names a field.
+func (m Masks) Names(field string) bool {
+	return containsFold(m.Exclude, field) || containsFold(m.Hash, field) || containsFold(m.Include, field)
+}
+
+// excludedBy reports whether masks leave one of the table's fields no column.
+func (s *State) excludedBy(m Masks, field string) bool {
+	switch {
+	case field == "" || ownColumns[field] != "":
+		return false
+	case s.Column(IdentityField) >= 0:
+		return m.Reach(field) == Dropped || slices.ContainsFunc(m.Hash, func(outer string) bool { return IsInside(field, outer) })
+	case slices.Contains(s.Key, field):
+		return containsFold(m.Exclude, field)
+	}
+	return m.Excludes(field)
+}
 
 // Hashes reports whether a field is replaced by its digest.
 func (m Masks) Hashes(field string) bool { return containsFold(m.Hash, field) }
@@ -84,7 +138,7 @@ func (p *Plan) withholdExposed(unmasked []string) {
 			continue
 		}
 		if masked, _ := p.State.exposed(*letter.Layout, false, unmasked); masked != "" {
-			letter.Record.Key, letter.Record.Value, letter.Record.Headers, letter.Withheld = nil, nil, nil, true
+			letter.withhold(p.State.Source)
 		}
 	}
 }
@@ -101,7 +155,7 @@ func (s *State) noteMasks(batch *Batch) {
 	for _, mask := range named {
 		if !containsFold(s.MasksMet, mask) && s.Finding(MaskUnused, mask) == nil && slices.ContainsFunc(batch.Changes, func(c Change) bool { return c.Op <= Read }) {
 			s.Raise(Finding{Kind: MaskUnused, Column: mask, Time: time.Now(), Text: fmt.Sprintf(
-				"the mask %q matches no field that %q has sent, so it hides nothing; if it is misspelt, correct it and run `pintail purge`", mask, batch.Source)})
+				"the mask %q matches no field that %q has sent, so it does nothing; if it is misspelt, correct it and run `pintail purge`", mask, batch.Source)})
 		}
 	}
 }
@@ -110,4 +164,12 @@ func (s *State) meetMask(field string) {
 	if !containsFold(s.MasksMet, field) {
 		s.MasksMet = append(slices.Clip(s.MasksMet), field)
 	}
+}
+
+// DigestMarker is the first member of the object that replaces a hashed value in a dead letter, so that a redrive does not hash it again.
+const DigestMarker = "__pintail_hashed"
+
+// IsDigest reports whether text is spelt as a hashed value is.
+func IsDigest(text string) bool {
+	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
 }

@@ -207,7 +207,7 @@ func (s *State) diff(before, after Layout) layoutDiff {
 // known has the columns that the table had at any earlier time.
 func (s *State) judge(d layoutDiff, known map[string]bool) (found []Finding) {
 	note := func(kind FindingKind, column, format string, args ...any) {
-		if !s.Masks.Excludes(column) {
+		if !s.excludedBy(s.Masks, column) {
 			found = append(found, Finding{Kind: kind, Column: column, Text: fmt.Sprintf("the column %q ", column) + fmt.Sprintf(format, args...)})
 		}
 	}

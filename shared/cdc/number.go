@@ -51,6 +51,13 @@ func DecimalText(digits string, scale int) string {
 	return sign + digits[:point] + "." + digits[point:]
 }
 
+// NarrowestDecimal returns DecimalText's text in the narrowest DECIMAL that holds it with its scale, or as VARCHAR if none does.
+// It has a digit before the point, even for 0.5, which keeps the text the same when the column widens.
+func NarrowestDecimal(text string) Value {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	return DecimalType(len(whole)+len(fraction), len(fraction)).Of(text)
+}
+
 // numberSyntax bounds the exponent, so that no text can ask for a huge allocation.
 var numberSyntax = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?$`)
 

@@ -35,6 +35,7 @@ type place struct {
 	fresh, ahead bool
 	// outdated says that its layout is older than the table's latest.
 	outdated bool
+	crowd    crowd
 }
 
 func newOrderer(batch *Batch, state *State, progress Progress) *orderer {
@@ -141,14 +142,19 @@ func (o *orderer) followReads(c *Change, at Point) {
 	}
 	reads := o.server(readPoint, c)
 	if c.Op == Read {
-		if at.Time = micros(c.when()); c.Position.Log == Binlog { // whose snapshots drop the fraction of a second
-			at.Time += time.Second.Microseconds() - 1
-		}
 		// A row bears the time at which its snapshot began, and a blocking snapshot's may show changes from after that.
-		at.Time = max(at.Time, micros(c.Record.Time))
+		at.Time = max(c.readTime(), micros(c.Record.Time))
 		reads.advance(at)
 	}
 	reads.meet(at)
+}
+
+// readTime is the latest moment at which a row's snapshot can have begun, in microseconds.
+func (c *Change) readTime() int64 {
+	if c.Position.Log == Binlog { // whose snapshots drop the fraction of a second
+		return micros(c.when()) + time.Second.Microseconds() - 1
+	}
+	return micros(c.when())
 }
 
 // tokenIn returns c's token in an epoch, and its prefix up to the end of the commit.

@@ -30,7 +30,10 @@ type Plan struct {
 	skipped, stale int
 	silences       silences
 	keepsTruncated bool
-	marks          map[string]bool // for Touches
+	rejected       *Record
+	// partitioned says that the topic is known to have several partitions.
+	partitioned bool
+	marks       map[string]bool // for Touches
 }
 
 // NewPlan orders a batch's changes and grows the schema to hold them. It modifies no argument.
@@ -48,12 +51,23 @@ func NewPlan(batch *Batch, state State, progress Progress) (*Plan, error) {
 	if p.State.Key == nil {
 		p.State.chooseKey(batch.Changes, places)
 	}
+	p.State.adoptKeeping(batch)
+	p.dropForgotten(batch, places)
 	if err := followLayouts(batch, &p.State, places, max(progress.latest(holePoint), order.quiet.latest(holePoint))); err != nil {
 		return nil, err
 	}
+	p.State.notePaths(batch.Options.Declared)
 	columns := newSchema(&p.State, batch.Options)
 	if err := p.checkKeys(batch, places, columns); err != nil {
 		return nil, err
+	}
+	if p.State.Keyless() {
+		p.State.replaceContents(batch.Changes, places, state.Snapshot, progress.Streamed())
+		p.State.giveUpAwaiting(batch)
+		markCrowded(batch.Changes, places)
+	}
+	for _, truncate := range p.Truncates {
+		p.State.raiseFloor(truncate.Token, truncate.Time)
 	}
 	p.admit(batch, places, columns, used)
 	p.Conversions = columns.pin()
@@ -91,7 +105,7 @@ func NewEmptyPlan(batch *Batch, state State, progress Progress, key, fields []Fi
 func (p *Plan) adopt(batch *Batch, used bool) error {
 	state, options := &p.State, batch.Options
 	if used && !state.Masks.Equal(options.Masks) {
-		return Stop("`exclude`, `hash` or the hash key of %q differs from what its stored data was written with. Check the config, then run `pintail purge %q` to bring the data in line",
+		return Stop("`exclude`, `include`, `hash` or the hash key of %q differs from what its stored data was written with. Check the config, then run `pintail purge %q` to bring the data in line",
 			batch.Source, batch.Table)
 	}
 	state.Source, state.Masks = cmp.Or(batch.sourceKind(), state.Source), options.Masks
@@ -108,10 +122,9 @@ func (p *Plan) adopt(batch *Batch, used bool) error {
 	if len(batch.Found) > 0 || batch.Gap != "" {
 		state.Mending.Request.spoil(Interrupted)
 	}
-	if options.History {
-		state.History = HistoryOn
-	} else if state.History == HistoryOn {
-		state.History = HistoryPaused
+	state.adoptPaths(batch)
+	if !batch.Aside() { // which may be run without the config
+		state.ViewSchema = options.ViewSchema
 	}
 	for _, label := range options.Labels {
 		if !slices.Contains(state.Labels, label) {
@@ -128,12 +141,22 @@ func (p *Plan) adopt(batch *Batch, used bool) error {
 
 // order returns each change's place. A truncate's has no token, since it goes to Truncates.
 func (p *Plan) order(batch *Batch, order *orderer) ([]place, error) {
-	state, places := &p.State, make([]place, len(batch.Changes))
+	state, places, refusal := &p.State, make([]place, len(batch.Changes)), p.State.refuseKeyless(batch)
 	for i := range batch.Changes {
 		c := &batch.Changes[i]
 		if c.Op == NullValue && !state.deletesBy(c) || c.Op == Truncate && p.keepsTruncated {
 			order.pass(c.Record)
 			p.skipped++
+			continue
+		}
+		if c.keyless() && refusal == nil {
+			if state.noteOrigin(c); state.Routed { // one table's snapshot would remove the others' rows
+				refusal = errShared
+			}
+		}
+		if c.keyless() && refusal != nil {
+			order.pass(c.Record)
+			p.reject(batch, c, refusal)
 			continue
 		}
 		at, err := order.place(c)
@@ -149,7 +172,6 @@ func (p *Plan) order(batch *Batch, order *orderer) ([]place, error) {
 		}
 		switch c.Op {
 		case Truncate:
-			state.Floor = max(state.Floor, at.token.Rank())
 			p.Truncates = append(p.Truncates, Row{Token: at.token.Rank(), Deleted: true, Time: c.when(), change: c})
 			continue
 		case Read:
@@ -194,12 +216,14 @@ func (p *Plan) noteCoverage(batch *Batch, places []place, order *orderer) {
 	}
 	state.placeGaps(batch.Changes, places)
 	state.settleGaps(len(progress.Partitions()))
+	p.partitioned = max(len(progress.Partitions()), len(batch.Readings)) > 1
 	if batch.CaughtUp || !batch.Aside() && len(p.Moved) > 0 {
 		state.unblock(func(partition int32) bool { return batch.CaughtUp || order.advanced[partition] })
 	}
 }
 
 func (p *Plan) noteDeadLetters(batch *Batch) {
+	p.dropForgottenLetters(batch)
 	p.withholdExposed(batch.Options.Unmasked)
 	if len(p.DeadLetters) > 0 && p.State.Finding(DeadLetters, "") == nil {
 		p.State.Raise(DeadLettersFinding(time.Now()))
@@ -236,12 +260,16 @@ func (p *Plan) buildRows(batch *Batch, places []place, columns *schema) {
 		c := &batch.Changes[i]
 		row, err := builder.build(c, at.token)
 		if err != nil {
-			p.DeadLetters = append(p.DeadLetters, reject(c, err, batch.Options.Masks, p.State.Source))
+			p.reject(batch, c, err)
 			continue
 		}
 		pruned := p.belowHorizon(at.token)
 		row.outdated, row.proves = at.outdated, c.Attested && at.ahead && c.Op != Read && !pruned && micros(row.Time) > p.silences.hole
-		p.NeedsStored = p.NeedsStored || row.Supplied != nil || pruned || !at.ahead
+		if at.ahead {
+			row.crowd = at.crowd
+		}
+		buries := p.State.SoftDeletes == SoftDeletesOn && (row.Deleted || row.Token < p.State.Floor)
+		p.NeedsStored = p.NeedsStored || row.Supplied != nil || pruned || !at.ahead || buries || c.keyless()
 		p.Rows = append(p.Rows, row)
 	}
 }
@@ -250,17 +278,11 @@ func (p *Plan) belowHorizon(token Token) bool {
 	return len(p.State.Horizons) > 0 && token < p.State.Horizons[token.Partition()]
 }
 
-// reject makes a dead letter of a record that may hold masked values.
-// A change stream's key is a position, which holds none and is all that tells its records apart.
-func reject(c *Change, reason error, masks Masks, source SourceKind) DeadLetter {
-	record := *c.Record
-	if masks.Any() {
-		record.Value, record.Headers = nil, nil
-		if source != Collection {
-			record.Key = nil
-		}
+// reject makes a dead letter of a change's record, unless that has just been done for its other change.
+func (p *Plan) reject(batch *Batch, c *Change, reason error) {
+	if c.Record != p.rejected {
+		p.DeadLetters, p.rejected = append(p.DeadLetters, batch.Reject(c.Record, c.Key, reason)), c.Record
 	}
-	return DeadLetter{Record: record, Reason: reason.Error(), Withheld: masks.Any()}
 }
 
 // checkTruncates stops at a truncate that would remove rows which it does not precede.

@@ -17,20 +17,24 @@ func (s *State) Remask(table TableName, masks Masks) (toHash []Column, err error
 
 // RemaskRows is Remask, given the cutoff that all stored rows are below. An emptied column is suspect until none is.
 func (s *State) RemaskRows(table TableName, masks Masks, stored Cutoff) (toHash []Column, err error) {
+	if s.Keyless() {
+		return nil, Stop("%q has no key, and its rows are found by digests of their values, so its masks cannot be changed in place; drop the table and load it again", table)
+	}
+	s.noteUnmasked(masks, stored)
 	var kept []Column
 	for _, column := range s.Columns {
-		if masks.hides(column.Field) {
+		if masks.Names(column.Field) {
 			s.meetMask(column.Field)
 		}
 		was, is := s.Masks.Hashes(column.Field), masks.Hashes(column.Field)
-		stale := s.Masks.outdatedBy(masks, column.Field)
+		stale, excluded := s.Masks.outdatedBy(masks, column.Field), s.excludedBy(masks, column.Field)
 		isKey := slices.Contains(s.Key, column.Field)
 		// A document's identity and tokens are made from its _id.
 		isID := column.Field == "_id" && s.Column(IdentityField) >= 0
 		switch {
-		case (isKey || isID) && (stale || masks.Excludes(column.Field)), isID && is && !was:
+		case (isKey || isID) && (stale || excluded), isID && is && !was:
 			return nil, Stop("%q identifies the rows of %q, so this mask cannot be changed in place; drop the table and load it again", column.Field, table)
-		case masks.Excludes(column.Field):
+		case excluded:
 			continue
 		case stale:
 			column.Type, column.Kept, column.Declared = Type{}, Type{}, false
@@ -46,12 +50,34 @@ func (s *State) RemaskRows(table TableName, masks Masks, stored Cutoff) (toHash 
 	}
 	s.Columns, s.Masks = kept, masks
 	s.Clear(func(f Finding) bool {
-		return masks.Excludes(f.Column) && f.Kind != MaskUnused || f.Kind == MaskUnused && !masks.hides(f.Column) || f.Kind == MixedTypes && masks.Hashes(f.Column)
+		return s.excludedBy(masks, f.Column) && f.Kind != MaskUnused || f.Kind == MaskUnused && !masks.Names(f.Column) || f.Kind == MixedTypes && masks.Hashes(f.Column)
 	})
 	if slices.ContainsFunc(toHash, func(c Column) bool { return slices.Contains(s.Key, c.Field) }) {
 		s.forgetKeys()
 	}
 	return toHash, nil
+}
+
+// noteUnmasked doubts the stored rows if new masks let in a field that they were written without.
+func (s *State) noteUnmasked(masks Masks, stored Cutoff) {
+	fields := slices.Concat(s.Masks.Exclude, masks.Include)
+	if s.Layout.Columns != nil {
+		fields = nil
+	}
+	for _, column := range s.Layout.Columns {
+		fields = append(fields, column.Name)
+	}
+	note := func(field, what string) {
+		s.Raise(Finding{Kind: ColumnEmptied, Column: field, Time: time.Now(), Basis: Basis{Old: stored}, Text: what + " no longer left out, and older rows were stored without"})
+	}
+	for _, field := range fields {
+		if s.excludedBy(s.Masks, field) && !s.excludedBy(masks, field) {
+			note(field, fmt.Sprintf("%q is", field))
+		}
+	}
+	if s.Layout.Columns == nil && s.Masks.Include != nil && masks.Include == nil {
+		note("", "the fields that `include` did not list are")
+	}
 }
 
 // forgetKeys removes the values of a key that is hashed from now on, which findings may name rows by.
@@ -74,8 +100,9 @@ func (m Masks) outdatedBy(next Masks, field string) bool {
 			return !strings.HasPrefix(strings.ToLower(path), strings.ToLower(field)+".")
 		})
 	}
-	return m.Hashes(field) && (rekeyed || !next.Hashes(field)) ||
-		slices.ContainsFunc(within(next.Exclude), func(path string) bool { return !m.Excludes(path) }) ||
+	narrowed := next.Reach(field) == Partly && (m.Reach(field) == Wholly || !slices.Equal(within(m.Include), within(next.Include)))
+	return narrowed || m.Hashes(field) && (rekeyed || !next.Hashes(field)) ||
+		slices.ContainsFunc(within(next.Exclude), func(path string) bool { return m.Reach(path) != Dropped }) ||
 		!slices.Equal(within(m.Hash), within(next.Hash)) || rekeyed && len(within(m.Hash)) > 0
 }
 
@@ -85,7 +112,7 @@ func RemaskOverflow(object string, before, after Masks, digest func(Value) Value
 	err := jx.DecodeStr(object).Obj(func(d *jx.Decoder, field string) error {
 		raw, err := d.Raw()
 		was, is := before.Hashes(field), after.Hashes(field)
-		if err != nil || after.Excludes(field) || before.outdatedBy(after, field) {
+		if err != nil || after.Reach(field) == Dropped || slices.ContainsFunc(after.Hash, func(outer string) bool { return IsInside(field, outer) }) || before.outdatedBy(after, field) {
 			return err
 		}
 		w.Comma()

@@ -34,7 +34,7 @@ func (s *State) fillReleased() {
 	}
 	for i := range s.Columns {
 		column := &s.Columns[i]
-		column.Vanished = len(present) > 0 && !present[column.Field] && column.Field != OverflowField && !slices.Contains(s.Key, column.Field)
+		column.Vanished = len(present) > 0 && !present[column.Field] && ownColumns[column.Field] == "" && !slices.Contains(s.Key, column.Field)
 	}
 }
 

@@ -17,6 +17,9 @@ type Stray struct {
 // NewRemovalPlan returns the plan that deletes rows unless they have changed since they were read.
 // Each tombstone outranks its row's change and the repeats of it, and nothing later.
 func NewRemovalPlan(source string, state State, strays []Stray, now time.Time) (*Plan, error) {
+	if state.Keyless() {
+		return nil, Stop("%q has no key, so only a blocking snapshot can remove rows from it", source)
+	}
 	p := &Plan{State: state.Clone(), source: source, NeedsStored: true}
 	builder := rowBuilder{schema: newSchema(&p.State, TableOptions{})}
 	for _, stray := range strays {
@@ -33,7 +36,7 @@ func NewRemovalPlan(source string, state State, strays []Stray, now time.Time) (
 		}
 		token := leastToken(state.Floor)
 		if _, err := stray.Token.Parts(); err == nil {
-			token = max(token, stray.Token.Rank()+Token(bigEndian(math.MaxInt64))+stray.Token[len(stray.Token)-PartitionBytes:])
+			token = max(token, stray.Token.Closing())
 		}
 		row, err := builder.build(c, token)
 		if err != nil {
@@ -68,7 +71,8 @@ func NewSweepPlan(source string, state State, progress Progress, now time.Time) 
 	}
 	p := &Plan{State: state.Clone(), source: source}
 	if rank := state.Snapshot.Rank; rank > state.Floor {
-		p.State.Floor, p.Truncates = rank, []Row{{Token: rank, Deleted: true, Time: now}}
+		p.State.raiseFloor(rank, now)
+		p.Truncates = []Row{{Token: rank, Deleted: true, Time: now}}
 		p.State.settleGaps(len(progress.Partitions()))
 		p.State.forgetWitnesses()
 	}

@@ -68,7 +68,7 @@ func (s *State) SayWaiting(now time.Time) {
 func (s State) NextKind(incremental bool, now time.Time) SnapshotKind {
 	tries := recent(s.Mending.Tries, now)
 	refused := slices.ContainsFunc(tries, func(t Try) bool { return t.Outcome == Refused })
-	if !incremental || s.Origin.Connector == "mariadb" || refused || len(tries) >= mostTries-1 {
+	if !incremental || s.Keyless() || s.Origin.Connector == "mariadb" || refused || len(tries) >= mostTries-1 {
 		return Blocking
 	}
 	return Incremental
@@ -164,7 +164,7 @@ func (s *State) Finish(newest map[int32]Token, now time.Time) {
 		if bound := above(token.Rank()); s.Log == Offsets {
 			put(&s.Horizons, partition, max(s.Horizons[partition], bound))
 		} else {
-			s.Floor = max(s.Floor, min(bound, old.Otherwise))
+			s.raiseFloor(min(bound, old.Otherwise), now)
 		}
 	}
 	if s.Log != Offsets && s.Snapshot.Rank != "" && s.Snapshot.Rank < old.Otherwise { // one that broke off has been replaced

@@ -25,6 +25,12 @@ type Row struct {
 	// It gives, by column, the token of the change that did; empty if none has.
 	Supplied map[int]Token
 
+	// Last, in a tombstone, is the token of the live row whose values it keeps, or that it was in a keyless table.
+	// Began is that keyless row's Time.
+	Last  Token
+	Began time.Time
+
+	crowd  crowd
 	change *Change // nil for a stored row
 	oldKey []Value
 	// proves says that it is evidence if the change meets the wrong thing, and outdated that its layout is an old one.

@@ -18,7 +18,7 @@ const (
 	DefaultDocumentColumns = 500
 )
 
-var ownColumns = map[string]string{IdentityField: Prefix + "_key", OverflowField: Prefix + "_overflow"}
+var ownColumns = map[string]string{IdentityField: Prefix + "_key", RowField: Prefix + "_row_id", OverflowField: Prefix + "_overflow"}
 
 // schema grows a table's columns to hold a batch.
 type schema struct {
@@ -131,6 +131,9 @@ func (s *schema) admit(c *Change) {
 		limit = cmp.Or(s.options.MaxColumns, DefaultDocumentColumns)
 	}
 	s.use(c.Layout)
+	if s.options.Masks.Include != nil { // the row may lack its key, which should still come first
+		s.admitKey(c)
+	}
 	for n := range c.Fields {
 		field := &c.Fields[n]
 		i := s.find(n, field.Name)
@@ -148,6 +151,10 @@ func (s *schema) admit(c *Change) {
 			}
 		}
 	}
+	s.admitKey(c)
+}
+
+func (s *schema) admitKey(c *Change) {
 	for _, field := range c.Key {
 		i := s.keyColumn(field.Name)
 		if i < 0 {
@@ -175,7 +182,10 @@ func (s *schema) widen(i int, t Type) {
 		put(&s.mixed, i, true)
 		// With a schema, a new type is a migration, and has a finding of its own.
 		migrated := s.state.holdsOldType(column.Field) && slices.ContainsFunc(s.state.Layout.Columns, SourceColumn.typed)
-		if !migrated && s.state.Finding(MixedTypes, column.Field) == nil {
+		// A plain numeric that was loaded as text stays so, and no value is to blame.
+		n := s.state.Layout.index(column.Field)
+		legacy := column.Type.Kind == Varchar && n >= 0 && s.state.Layout.Columns[n].isPlainNumeric()
+		if !migrated && !legacy && s.state.Finding(MixedTypes, column.Field) == nil {
 			s.state.noteMixed(s.onMixed, *column, t)
 		}
 	}

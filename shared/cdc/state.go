@@ -15,7 +15,19 @@ type State struct {
 	Labels  []string `json:"labels,omitempty"`
 	Columns []Column `json:"columns,omitempty"`
 	History History  `json:"history,omitempty"`
-	Masks   Masks    `json:"masks,omitzero"`
+	// SoftDeletes goes with Cuts, the latest truncates and sweeps in order.
+	SoftDeletes SoftDeletes `json:"soft_deletes,omitempty"`
+	Cuts        []Cut       `json:"cuts,omitempty"`
+	// ViewSchema and Paths are as in TableOptions.
+	ViewSchema string `json:"view_schema,omitempty"`
+	Paths      string `json:"paths,omitempty"`
+	// Erasures counts the uses of `pintail forget`, so that each has the other writers read the table's record again.
+	Erasures int `json:"erasures,omitempty"`
+	// WasKeyless says that the table had no key before a rekey. Overlap is the source time, in microseconds,
+	// up to which a keyless table's latest snapshot may show changes that the stream then brings again.
+	WasKeyless bool  `json:"was_keyless,omitempty"`
+	Overlap    int64 `json:"overlap,omitempty"`
+	Masks      Masks `json:"masks,omitzero"`
 	// MasksMet are the masked fields that any record has had.
 	MasksMet []string     `json:"masks_met,omitempty"`
 	Layout   LatestLayout `json:"layout,omitzero"`
@@ -29,7 +41,7 @@ type State struct {
 	Routed  bool     `json:"routed,omitempty"` // several source tables share the topic
 	Servers []string `json:"servers,omitempty"`
 
-	// Floor bounds the table: no row or tombstone is below it, and changes below it lose.
+	// Floor bounds the table: no row is below it, and changes below it lose. Nor is a tombstone, unless it keeps values.
 	Floor Token `json:"floor,omitempty"`
 	// Horizons bound, per partition, where tombstones may have been pruned.
 	// A change below its horizon may replace an older row, but not create one.

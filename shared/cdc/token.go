@@ -37,6 +37,9 @@ const (
 	phaseReadAfter
 )
 
+// noOffset is set in a token's offset where that is something else: a snapshot's time, or the mark of a Closing.
+const noOffset = 1 << 62
+
 // newToken returns the token of c, whose commit may have been lifted to a mark.
 func newToken(c *Change, epoch int, commit string) Token {
 	phase, tie := byte(phaseStreamed), byte(1)
@@ -51,7 +54,11 @@ func newToken(c *Change, epoch int, commit string) Token {
 	b := append(make([]byte, 0, 64), tokenLayout, byte(epoch>>8), byte(epoch), byte(c.Position.Log))
 	b = append(append(b, commit...), phase)
 	b = append(append(b, c.Position.Detail...), tie)
-	b = binary.BigEndian.AppendUint64(b, uint64(c.Record.Offset))
+	if c.Op == Read && c.keyless() { // so that a floor can come between two snapshots at one position
+		b = binary.BigEndian.AppendUint64(b, noOffset|uint64(micros(c.Time)))
+	} else {
+		b = binary.BigEndian.AppendUint64(b, uint64(c.Record.Offset))
+	}
 	return Token(binary.BigEndian.AppendUint32(b, uint32(c.Record.Partition)))
 }
 
@@ -62,6 +69,9 @@ func (t Token) Rank() Token { return t[:len(t)-TailBytes] }
 func (t Token) Partition() int32 {
 	return int32(binary.BigEndian.Uint32([]byte(t[len(t)-PartitionBytes:])))
 }
+
+// stamp returns the token without its partition.
+func (t Token) stamp() Token { return t[:len(t)-PartitionBytes] }
 
 func (t Token) log() Log { return Log(t[headBytes-1]) }
 
@@ -80,7 +90,7 @@ type TokenParts struct {
 	Epoch     int    `json:"epoch"`
 	Position  string `json:"position"`
 	Snapshot  bool   `json:"snapshot"`
-	Partition *int32 `json:"partition,omitempty"` // nil, like Offset, for a change stream
+	Partition *int32 `json:"partition,omitempty"` // nil, like Offset, for a change stream and for what no one record brought
 	Offset    *int64 `json:"offset,omitempty"`
 }
 
@@ -106,8 +116,8 @@ func (t Token) Parts() (TokenParts, error) {
 		Position: describePosition(t.log(), commit, rest[1:][:widths[1]]),
 		Snapshot: rest[0] != phaseStreamed,
 	}
-	if t.log() != Oplog {
-		parts.Partition, parts.Offset = new(t.Partition()), new(int64(binary.BigEndian.Uint64(rest[len(rest)-TailBytes:])))
+	if offset := binary.BigEndian.Uint64(rest[len(rest)-TailBytes:]); t.log() != Oplog && offset&noOffset == 0 {
+		parts.Partition, parts.Offset = new(t.Partition()), new(int64(offset))
 	}
 	return parts, nil
 }

@@ -7,7 +7,7 @@ func (r *Row) ChangeID() string {
 	position := r.change.Position
 	if position.Log == Postgres && r.change.Op != Read {
 		// A restarted connector may report another previous commit for the same LSN.
-		return string(r.Token[:headBytes]) + position.Detail[8:]
+		return string(r.Token[:headBytes]) + position.event()
 	}
 	return string(r.Token.Rank()) + position.Step
 }

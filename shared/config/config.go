@@ -22,6 +22,8 @@ import (
 type Config struct {
 	// Tables is keyed by topic, db.collection, or a glob over either.
 	Tables map[string]Table `yaml:"tables"`
+	// ViewSchema, unless empty, is where each table has a view without Pintail's columns. A * in it stands for the table's own schema.
+	ViewSchema string `yaml:"view_schema"`
 
 	hashKey []byte
 }
@@ -107,16 +109,21 @@ func (c Config) Stored(source string, table cdc.TableName) (Table, error) {
 
 // resolve takes the exact entry, or else the longest glob that matches. Entries are not merged,
 // but masks add up over every match, so that a narrower entry cannot expose a field by omission.
+// Likewise a field is included only if every match that has an `include` lists it.
 func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	best := ""
 	var exclude, hash, unmasked, named []string
+	var includes [][]string
 	for pattern, t := range c.Tables {
 		if !applies(pattern, source) {
 			continue
 		}
 		exclude, hash = append(exclude, t.Exclude...), append(hash, t.Hash...)
 		if unmasked = append(unmasked, t.Unmasked...); pattern == source || pattern == glob.Escape(source) {
-			named = slices.Concat(named, t.Exclude, t.Hash)
+			named = slices.Concat(named, t.Exclude, t.Hash, t.Include)
+		}
+		if t.Include != nil {
+			includes = append(includes, t.Include)
 		}
 		longer := len(pattern) > len(best) || len(pattern) == len(best) && pattern < best
 		if pattern == source || best != source && longer {
@@ -126,6 +133,7 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	t := c.Tables[best]
 	t.Exclude, t.Hash, t.hashKey = distinct(exclude), distinct(hash), c.hashKey
 	t.Unmasked, t.named = distinct(unmasked), distinct(named)
+	t.Include, t.viewSchema = common(includes, t.Key), c.ViewSchema
 	switch t.Table.Name {
 	case "":
 		t.Table = name
@@ -136,6 +144,17 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 		return Table{}, cdc.Stop("%q hashes fields but there is no hash key; set PINTAIL_HASH_KEY, or the stack's HashKeySecretArn", source)
 	}
 	return t, nil
+}
+
+// common returns the fields and paths that all of some lists include, and the key. It is nil if there is no list.
+func common(includes [][]string, key []string) []string {
+	if includes == nil {
+		return nil
+	}
+	kept := slices.DeleteFunc(slices.Concat(includes...), func(path string) bool {
+		return slices.ContainsFunc(includes, func(include []string) bool { return cdc.Masks{Include: include}.Reach(path) != cdc.Wholly })
+	})
+	return append([]string{}, distinct(append(kept, key...))...)
 }
 
 func applies(entry, source string) bool { return entry == source || glob.Match(entry, source) }

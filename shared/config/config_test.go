@@ -86,3 +86,15 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldIsIncludedOnlyIfEveryMatchListsIt(t *testing.T) {
+	c, err := config.Parse([]byte("tables: {'shop.*': {include: [a, b, address]}, shop.orders: {key: [id], include: [b, c, address.city]}, shop.items: {history: true}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for topic, want := range map[string][]string{"shop.orders": {"address.city", "b", "id"}, "shop.items": {"a", "address", "b"}, "other": nil} {
+		if got, err := c.Topic(topic); err != nil || !slices.Equal(got.Include, want) {
+			t.Errorf("%s includes %q, want %q: %v", topic, got.Include, want, err)
+		}
+	}
+}

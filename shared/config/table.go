@@ -4,22 +4,28 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"pintail/shared/cdc"
 )
 
 // Table is the settings of one source. The zero value of each is its default.
 type Table struct {
-	Table      cdc.TableName       `yaml:"table"`
-	Key        []string            `yaml:"key"`
-	Columns    map[string]cdc.Type `yaml:"columns"`
-	MaxColumns int                 `yaml:"max_columns"`
-	History    bool                `yaml:"history"`
-	Exclude    []string            `yaml:"exclude"`
-	Hash       []string            `yaml:"hash"`
-	Mend       Mend                `yaml:"mend"`
-	Audit      *bool               `yaml:"audit"` // nil is true
+	Table       cdc.TableName       `yaml:"table"`
+	Key         []string            `yaml:"key"`
+	Columns     map[string]cdc.Type `yaml:"columns"`
+	MaxColumns  int                 `yaml:"max_columns"`
+	History     bool                `yaml:"history"`
+	SoftDeletes bool                `yaml:"soft_deletes"`
+	Flatten     int                 `yaml:"flatten"` // for documents
+	Include     []string            `yaml:"include"` // nil is every field
+	Exclude     []string            `yaml:"exclude"`
+	Hash        []string            `yaml:"hash"`
+	Mend        Mend                `yaml:"mend"`
+	Audit       *bool               `yaml:"audit"` // nil is true
 
 	// For topics.
 	Order            Order           `yaml:"order"`
@@ -35,6 +41,8 @@ type Table struct {
 	hashKey []byte
 	// named are the masks of the entry that is the source's own name, and not a glob.
 	named []string
+	// viewSchema is Config.ViewSchema.
+	viewSchema string
 }
 
 // Mend is whether Pintail mends a table without being told to.
@@ -79,19 +87,44 @@ const (
 
 // Batch returns an empty batch for the source that t describes.
 func (t Table) Batch(source string) cdc.Batch {
-	masks := cdc.Masks{Exclude: slices.Sorted(slices.Values(t.Exclude)), Hash: slices.Sorted(slices.Values(t.Hash))}
+	masks := t.masks()
+	masks.Exclude, masks.Hash = slices.Sorted(slices.Values(t.Exclude)), slices.Sorted(slices.Values(t.Hash))
 	if len(t.Hash) > 0 {
 		masks.KeyID = t.Digest(cdc.Varchar.Of("\x00key id")).Text[:16]
 	}
 	return cdc.Batch{Source: source, Table: t.Table, Options: cdc.TableOptions{
-		Declared: t.Columns, MaxColumns: t.MaxColumns, History: t.History,
+		Declared: t.Columns, MaxColumns: t.MaxColumns, History: t.History, SoftDeletes: t.SoftDeletes,
+		ViewSchema: strings.ReplaceAll(t.viewSchema, "*", t.Table.Schema), Paths: t.pathsText(),
 		IgnoreTruncates: t.OnTruncate == TruncateIgnore, Masks: masks, NamedMasks: t.named, Unmasked: t.Unmasked,
 		Base64Decimals: t.DecimalHandling == "" || t.DecimalHandling == DecimalPrecise,
 	}}
 }
 
-// Excludes reports whether a field must be dropped.
-func (t Table) Excludes(field string) bool { return cdc.Masks{Exclude: t.Exclude}.Excludes(field) }
+func (t Table) masks() cdc.Masks {
+	return cdc.Masks{Exclude: t.Exclude, Hash: t.Hash, Include: t.Include}
+}
+
+// Excludes reports whether a column must be dropped. `include` does not apply to a Kafka key's, which only a record shows.
+func (t Table) Excludes(field string) bool { return t.masks().Excludes(field) }
+
+// ExcludesKey is Excludes for a column of the table's key.
+func (t Table) ExcludesKey(field string) bool { return cdc.Masks{Exclude: t.Exclude}.Excludes(field) }
+
+// Reach says how much of a path in a document is stored.
+func (t Table) Reach(path string) cdc.Reach { return t.masks().Reach(path) }
+
+// Paths returns, in order, the declared columns that reach inside a document.
+func (t Table) Paths() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.Columns)), func(name string) bool { return !strings.Contains(name, ".") })
+}
+
+// pathsText changes whenever documents would give other nested columns.
+func (t Table) pathsText() string {
+	if t.Flatten == 0 && len(t.Paths()) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d %q", t.Flatten, t.Paths())
+}
 
 // Hashes reports whether a field must go through Digest.
 func (t Table) Hashes(field string) bool { return cdc.Masks{Hash: t.Hash}.Hashes(field) }

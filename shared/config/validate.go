@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"pintail/shared/cdc"
 	"pintail/shared/internal/glob"
 )
 
 func (c Config) validate() error {
+	if c.ViewSchema == "*" || strings.HasPrefix(strings.ToLower(c.ViewSchema), cdc.Prefix) || strings.ContainsRune(c.ViewSchema, 0) {
+		return fmt.Errorf(`view_schema is %q; views need a schema of their own, such as "*_clean"`, c.ViewSchema)
+	}
 	for _, pattern := range slices.Sorted(maps.Keys(c.Tables)) {
 		if !glob.Valid(pattern) || pattern == "" {
 			return fmt.Errorf("tables: %q is not a source or a glob; %s", pattern, glob.Syntax)
@@ -21,6 +25,8 @@ func (c Config) validate() error {
 	}
 	return nil
 }
+
+const mostFlatten = 16
 
 func (t Table) validate() error {
 	problems := []error{
@@ -34,21 +40,29 @@ func (t Table) validate() error {
 	if t.MaxColumns < 0 || t.MaxColumns > cdc.MaxFields {
 		problems = append(problems, fmt.Errorf("max_columns must be from 1 to %d", cdc.MaxFields))
 	}
+	if t.Flatten < 0 || t.Flatten > mostFlatten {
+		problems = append(problems, fmt.Errorf("flatten must be from 0 to %d; declare deeper paths under `columns`", mostFlatten))
+	}
 	if len(distinct(t.Key)) != len(t.Key) {
 		problems = append(problems, errors.New("key names a field twice; list each once"))
 	}
 	for _, field := range t.Key {
-		if t.Excludes(field) {
+		if t.ExcludesKey(field) {
 			problems = append(problems, fmt.Errorf("the key field %q cannot be excluded; hash it instead", field))
 		}
 	}
+	for _, field := range t.Include {
+		if t.ExcludesKey(field) {
+			problems = append(problems, fmt.Errorf("%q is under both include and exclude; keep one", field))
+		}
+	}
 	for _, field := range t.Hash {
-		if t.Excludes(field) {
+		if t.ExcludesKey(field) {
 			problems = append(problems, fmt.Errorf("%q is under both exclude and hash; keep one", field))
 		}
 	}
 	for _, field := range t.Unmasked {
-		if t.Excludes(field) || t.Hashes(field) {
+		if t.ExcludesKey(field) || t.Hashes(field) {
 			problems = append(problems, fmt.Errorf("%q is both masked and under unmasked; keep one", field))
 		}
 	}

@@ -39,7 +39,7 @@ func TestCapturedValues(t *testing.T) {
 			"numeric":       "VARCHAR -123456789012345678901234567890123456789012345678901234567890.000000000000000000001",
 		}},
 		{"pg_json", "numbers", "4", want{"float4": "FLOAT nan", "numeric_12_2": "DECIMAL(12,2) -0.01", "numeric_20_0": "DECIMAL(20,0) 0"}},
-		{"pg_json", "numbers", "5", want{"float8": "DOUBLE -inf", "numeric_20_0": "DECIMAL(20,0) 128", "numeric": "VARCHAR -0.000001"}},
+		{"pg_json", "numbers", "5", want{"float8": "DOUBLE -inf", "numeric_20_0": "DECIMAL(20,0) 128", "numeric": "DECIMAL(7,6) -0.000001"}},
 		{"pg_json", "texts", "1", want{
 			"bytea": `BLOB \xDE\xAD\xBE\xEF`, "jsonb": `JSON {"n": 12345678901234567890.123456789}`, "hstore": `JSON {"a":"1","b":null}`,
 			"uuid": "UUID a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "enum": "VARCHAR ok", "bit1": "BOOLEAN true", "bit10": "BIT 1000000011",
@@ -209,7 +209,8 @@ func TestCapturedMessagesCarryNoRow(t *testing.T) {
 			wantOutline(t, batch)
 			equal(t, batch.Skipped, len(capturedTopics(t, capture)[table]))
 		}
-		wantDeadLetter(t, decodeCaptured(t, capture, "keyless", ""), "message.key.columns")
+		equal(t, decodeCaptured(t, capture, "keyless", "").Changes[0].Key[0].Name, cdc.RowField)
+		wantDeadLetter(t, decodeCaptured(t, capture, "keyless", "order: offset"), "message.key.columns")
 		backfill := decodeCaptured(t, capture, "backfilled", "").Changes[0]
 		equal(t, backfill.Snapshot, cdc.SnapshotIncremental)
 		equal(t, backfill.Position.Log == cdc.Offsets || backfill.Position.Unanchored, false)

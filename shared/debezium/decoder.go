@@ -28,15 +28,7 @@ func NewDecoder(registry Registry) *Decoder { return &Decoder{registry: registry
 // The batch points into records and their bytes, which must not change while it is in use.
 // An error is a registry's outage, to be retried, or a cdc.StopError.
 func (d *Decoder) Decode(ctx context.Context, topic string, settings config.Table, records []cdc.Record) (cdc.Batch, error) {
-	run := &decoding{
-		Decoder: d, ctx: ctx, settings: settings, batch: settings.Batch(topic),
-		converter: converter{decimalHandling: settings.DecimalHandling}, placeholder: newPlaceholder(settings.UnavailableValue),
-	}
-	if run.batch.Options.Masks.Any() { // a masked field's declared type says how to read it, not what is stored
-		run.batch.Options.Declared = maps.Clone(settings.Columns)
-		maps.DeleteFunc(run.batch.Options.Declared, func(name string, _ cdc.Type) bool { return settings.Hashes(name) || settings.Excludes(name) })
-	}
-	run.batch.Kind = cdc.Topic
+	run := d.newDecoding(ctx, topic, settings)
 	run.batch.Changes = make([]cdc.Change, 0, len(records))
 	for i := range records {
 		record := &records[i]
@@ -51,6 +43,21 @@ func (d *Decoder) Decode(ctx context.Context, topic string, settings config.Tabl
 	}
 	run.finishDocuments()
 	return run.batch, nil
+}
+
+func (d *Decoder) newDecoding(ctx context.Context, topic string, settings config.Table) *decoding {
+	run := &decoding{
+		Decoder: d, ctx: ctx, settings: settings, batch: settings.Batch(topic),
+		converter: converter{decimalHandling: settings.DecimalHandling}, placeholder: newPlaceholder(settings.UnavailableValue),
+	}
+	run.batch.Kind = cdc.Topic
+	if run.batch.Options.Masks.Any() { // a masked field's declared type says how to read it, not what is stored
+		run.batch.Options.Declared = maps.Clone(settings.Columns)
+		maps.DeleteFunc(run.batch.Options.Declared, func(name string, _ cdc.Type) bool { return settings.Hashes(name) || settings.ExcludesKey(name) })
+		// The warehouse may call it long after this decoding has gone on to other records.
+		run.batch.Mask = func(record *cdc.Record) cdc.DeadLetter { return d.newDecoding(ctx, topic, settings).mask(record) }
+	}
+	return run
 }
 
 // decoding is the state of one call of Decode. An error from its methods
@@ -115,10 +122,6 @@ func unreadable(part string, err error) error {
 }
 
 func (d *decoding) reject(record *cdc.Record, reason error) {
-	letter := cdc.DeadLetter{Record: *record}
-	if d.batch.Options.Masks.Any() {
-		letter = d.mask(record)
-	}
-	letter.Reason = reason.Error()
-	d.batch.DeadLetters = append(d.batch.DeadLetters, letter)
+	d.tape.nodes, d.spent = d.tape.nodes[:0], 0
+	d.batch.DeadLetters = append(d.batch.DeadLetters, d.batch.Reject(record, d.keyOfLetter(record), reason))
 }

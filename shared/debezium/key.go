@@ -16,7 +16,6 @@ const (
 )
 
 var (
-	errNoKey   = errors.New("the record has no key; give the source table a primary key, set the connector's message.key.columns, or set `key` for the table")
 	errBareKey = errors.New("the record's key names no columns; set `key` for the table, or give the connector a key.converter that writes JSON or Avro")
 	errNullKey = errors.New("every column of the key is null; key the table on columns that cannot be")
 	errNotARow = errors.New("the value is neither a Debezium envelope nor a row that has the key's columns; check what wrote the record")
@@ -62,7 +61,7 @@ func (d *decoding) readKey(record *cdc.Record, rowSchema *schema) (kafkaKey, err
 	if key.schema == nil {
 		key.schema = rowSchema
 	}
-	fields, err := d.readRow(&d.keyLayout, key.tree, key.schema, dialect{})
+	fields, err := d.readRow(&d.keyLayout, key.tree, key.schema, dialect{key: true})
 	if err != nil {
 		return kafkaKey{}, err
 	}
@@ -141,7 +140,7 @@ func (d *decoding) identify(change *cdc.Change, from *images) error {
 	case err != nil:
 		return err
 	case len(key.fields) == 0 && len(d.settings.Key) == 0:
-		return errNoKey
+		return d.identifyKeyless(change, from)
 	case from.flattened != nil && !d.isRow(from.flattened, key.fields):
 		return errNotARow
 	}
@@ -196,7 +195,7 @@ func (d *decoding) readOldKey(change *cdc.Change, keySchema *schema) []cdc.Field
 	if err != nil || old.kind() != objectNode {
 		return nil
 	}
-	fields, err := d.readRow(&d.headerLayout, old.tree, keySchema, dialect{})
+	fields, err := d.readRow(&d.headerLayout, old.tree, keySchema, dialect{key: true})
 	if err != nil {
 		return nil
 	}
@@ -212,6 +211,25 @@ func (d *decoding) readOldKey(change *cdc.Change, keySchema *schema) []cdc.Field
 		return nil
 	}
 	return fields
+}
+
+// keyOfLetter returns as much of a rejected record's key as can be read, for `pintail forget` to find it by.
+func (d *decoding) keyOfLetter(record *cdc.Record) []cdc.Field {
+	value, _ := d.parse(&d.values, record.Value) // the key may be readable without it
+	if d.hasDocumentKey(record) && d.startDocuments() == nil {
+		key, _, _ := d.deletedDocument(record)
+		return key
+	}
+	from := images{before: value.get("after"), schema: value.schema.field("after", 1)}
+	if from.before.kind() != objectNode {
+		from.before = value.get("before")
+	}
+	kafka, _ := d.readKey(record, from.schema)
+	inRow, _ := d.readKeyColumns(&from)
+	if key, complete := d.project(kafka.fields, inRow); complete {
+		return key
+	}
+	return nil
 }
 
 func header(record *cdc.Record, name string) []byte {

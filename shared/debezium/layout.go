@@ -63,10 +63,7 @@ func describeColumns(columns []column) *cdc.Layout {
 			continue
 		}
 		source := cdc.SourceColumn{Name: c.name, Type: c.natural, Filled: c.filled}
-		if s := c.schema; s != nil {
-			for s.base == arrayBase && s.logical == plain && s.element() != nil {
-				s = s.element()
-			}
+		if s := c.schema.innermost(); s != nil {
 			source.Digits = s.digits()
 			if s.logical != plain && source.Digits == (cdc.Digits{}) {
 				source.Form = cdc.Form(s.name)

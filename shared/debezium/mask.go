@@ -1,43 +1,52 @@
 package debezium
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/base64"
+	"math"
 	"strings"
 
 	"github.com/go-faster/jx"
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"pintail/shared/cdc"
 )
 
-// digestMarker is the one member of the object that replaces a hashed value in a dead letter,
-// so that a redrive does not hash it again.
-const digestMarker = "__pintail_hashed"
+// frameMember has the frame of a masked dead letter that was in a registry's format. Its payload is JSON, since a digest need not fit the schema.
+const frameMember = "__pintail_frame"
 
 func markedDigest(t tree) (string, bool) {
-	digest := t.get(digestMarker).word()
-	return digest, len(t) == 2 && len(digest) == 64 && strings.Trim(digest, "0123456789abcdef") == ""
+	digest := t.get(cdc.DigestMarker).word()
+	return digest, len(t) == 2 && cdc.IsDigest(digest)
 }
 
 // mask returns a record that decodes as the original does, yet has no masked value in it. It keeps only
 // what it understands, and where a masked value could be anywhere, only the record's coordinates.
 func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
-	d.tape.nodes, d.spent = d.tape.nodes[:0], 0
 	masked := cdc.Record{Source: record.Source, Partition: record.Partition, Offset: record.Offset, Time: record.Time}
 	withheld := cdc.DeadLetter{Record: masked, Withheld: true}
 	key, keyErr := d.parse(&d.keys, record.Key)
 	value, valueErr := d.parse(&d.values, record.Value)
-	if keyErr != nil || valueErr != nil || key.framed || value.framed {
+	if keyErr != nil || valueErr != nil {
 		return withheld
 	}
 	m := masker{decoding: d, ok: true}
 	var names *cdc.Layout
 	keySchema := key.schema
 	switch e := readEnvelope(value.tree); {
-	case e.isChange() && e.source.get("connector").word() != mongoConnector:
-		if keySchema == nil {
-			keySchema = value.schema.field("after", 1)
+	case e.isChange() && e.source.get("connector").word() == mongoConnector:
+		masked.Value = m.message(value, func() { m.envelope(&e, func(image tree) { m.document(image) }) })
+		if masked.Key = m.message(key, func() { m.documentKey(key.tree) }); !m.ok {
+			return withheld
 		}
-		masked.Value = m.message(value, func() { m.envelope(&e, value.schema.field("after", 1)) })
+		return cdc.DeadLetter{Record: masked}
+	case e.isChange():
+		rowSchema, how := value.schema.field("after", 1), dialect{times: timeRangeOf(logOf(e.source.get("connector").word()))}
+		if keySchema == nil {
+			keySchema = rowSchema
+		}
+		masked.Value = m.message(value, func() { m.envelope(&e, func(image tree) { m.row(image, rowSchema, how) }) })
 		names = cmp.Or(namesOf(e.after, false), namesOf(e.before, false))
 	case sharesAName(value.tree, key.tree):
 		added := readAdditions(value.tree)
@@ -47,13 +56,13 @@ func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
 		return withheld
 	}
 	if key.kind() != nullNode {
-		masked.Key = m.message(key, func() { m.row(key.tree, keySchema, dialect{}) })
+		masked.Key = m.message(key, func() { m.row(key.tree, keySchema, dialect{key: true}) })
 	}
 	for _, name := range [...]string{oldKeyHeader, newKeyHeader} {
-		if other, err := d.parse(&d.headers, header(record, name)); err != nil || other.framed {
+		if other, err := d.parse(&d.headers, header(record, name)); err != nil {
 			return withheld
 		} else if other.tree != nil {
-			masked.Headers = append(masked.Headers, cdc.Header{Name: name, Value: m.message(other, func() { m.row(other.tree, keySchema, dialect{}) })})
+			masked.Headers = append(masked.Headers, cdc.Header{Name: name, Value: m.message(other, func() { m.row(other.tree, keySchema, dialect{key: true}) })})
 		}
 	}
 	if !m.ok {
@@ -71,11 +80,15 @@ type masker struct {
 
 func (m *masker) message(original message, writePayload func()) []byte {
 	m.w.Buf = nil
-	if original.schemaText == "" {
+	switch {
+	case original.frame != nil:
+		m.w.RawStr(`{"` + frameMember + `":"` + base64.StdEncoding.EncodeToString(original.frame) + `"` + payloadOpening)
+	case original.schemaText != "":
+		m.w.RawStr(schemaOpening + original.schemaText + payloadOpening)
+	default:
 		writePayload()
 		return m.w.Buf
 	}
-	m.w.RawStr(schemaOpening + original.schemaText + payloadOpening)
 	writePayload()
 	m.w.ObjEnd()
 	return m.w.Buf
@@ -90,21 +103,20 @@ func sharesAName(row, key tree) bool {
 	return false
 }
 
-func (m *masker) envelope(e *envelope, rowSchema *schema) {
-	how := dialect{times: timeRangeOf(logOf(e.source.get("connector").word()))}
+func (m *masker) envelope(e *envelope, writeImage func(tree)) {
 	m.ok = m.ok && !e.repeats && len(e.op) <= 1 && len(e.op.word()) <= 16
 	m.w.ObjStart()
 	m.member("before")
-	m.row(e.before, rowSchema, how)
+	writeImage(e.before)
 	m.member("after")
-	m.row(e.after, rowSchema, how)
+	writeImage(e.after)
 	if e.source.kind() == objectNode {
 		m.member("source")
 		m.w.ObjStart()
 		for member := range e.source.children() {
 			if new(source).slot(member[0].name) != nil && len(member) == 1 { // not, above all, MySQL's query
 				m.member(member[0].name)
-				m.copy(member)
+				m.copy(member, nil)
 			}
 		}
 		m.w.ObjEnd()
@@ -127,7 +139,7 @@ func (m *masker) row(t tree, s *schema, how dialect) {
 		if c.meta && strings.HasSuffix(name, "_query") {
 			continue
 		}
-		if c.excluded { // its name stays, or a redrive would take the column for dropped
+		if c.excluded && !c.meta { // its name stays, or a redrive would take the column for dropped
 			m.member(name)
 			m.w.Null()
 			continue
@@ -135,16 +147,16 @@ func (m *masker) row(t tree, s *schema, how dialect) {
 		m.ok = m.ok && m.maskInside(name) == ""
 		m.member(name)
 		if !c.hashed {
-			m.copy(member)
+			m.copy(member, c.schema)
 			continue
 		}
 		switch v, err := m.cell(member, &c); {
 		case err != nil:
 			m.ok = false
 		case v.Presence == cdc.Present:
-			m.w.RawStr(`{"` + digestMarker + `":"` + v.Text + `"}`)
+			m.w.RawStr(`{"` + cdc.DigestMarker + `":"` + v.Text + `"}`)
 		default:
-			m.copy(member)
+			m.copy(member, c.schema)
 		}
 	}
 	m.w.ObjEnd()
@@ -157,13 +169,74 @@ func (m *masker) member(name string) {
 	m.w.FieldStart(name)
 }
 
-func (m *masker) copy(t tree) {
-	switch n := t[0]; {
-	case n.kind != stringNode:
-		m.w.RawStr(n.text)
-	case n.escaped:
-		m.w.RawStr(`"` + n.text + `"`)
-	default:
-		m.w.Str(n.text)
+// document writes a MongoDB envelope's image, which is extended JSON in a string.
+func (m *masker) document(image tree) {
+	if image.kind() == nullNode {
+		m.w.Null()
+		return
 	}
+	m.w.ByteStr(m.maskedDocument(image.word()))
+}
+
+func (m *masker) documentKey(key tree) {
+	id := bytes.TrimPrefix(m.maskedDocument(`{"_id":`+key.get("id").word()+`}`), []byte(`{"_id":`))
+	m.w.RawStr(`{"id":`)
+	m.w.ByteStr(bytes.TrimSuffix(id, []byte("}")))
+	m.w.ObjEnd()
+}
+
+func (m *masker) maskedDocument(text string) (masked []byte) {
+	doc, err := m.parseDocument(text)
+	if err = cmp.Or(err, m.startDocuments()); err == nil {
+		doc, err = m.documents.decoder.MaskAgain(doc)
+	}
+	if err == nil {
+		masked, err = bson.MarshalExtJSON(doc, true, false)
+	}
+	m.ok = m.ok && err == nil
+	return masked
+}
+
+// copy writes a value as JSON that its schema reads back as the same.
+func (m *masker) copy(t tree, s *schema) {
+	switch n := t[0]; {
+	case n.kind == nullNode:
+		m.w.Null()
+	case n.kind == longNode:
+		m.w.Int64(int64(n.bits))
+	case n.kind == floatNode:
+		m.w.RawStr(floatJSON(math.Float64frombits(n.bits)))
+	case n.kind == bytesNode:
+		m.ok = m.ok && s != nil // or else it would come back as text
+		m.w.Base64(append([]byte{}, n.text...))
+	case n.kind == stringNode && n.escaped:
+		m.w.RawStr(`"` + n.text + `"`)
+	case n.kind == stringNode:
+		m.w.Str(n.text)
+	case n.text != "":
+		m.w.RawStr(n.text)
+	case n.kind == arrayNode:
+		m.w.ArrStart()
+		first := len(m.w.Buf)
+		for child := range t.children() {
+			if len(m.w.Buf) > first {
+				m.w.Comma()
+			}
+			m.copy(child, s.element())
+		}
+		m.w.ArrEnd()
+	default:
+		m.w.ObjStart()
+		for child := range t.children() {
+			m.member(child[0].name)
+			m.copy(child, cmp.Or(s.field(child[0].name, 0), s.element()))
+		}
+		m.w.ObjEnd()
+	}
+}
+
+// floatJSON spells a number that is not finite as JsonConverter does.
+func floatJSON(f float64) string {
+	text := cdc.DoubleValue(f).Text
+	return cmp.Or(map[string]string{"nan": `"NaN"`, "inf": `"Infinity"`, "-inf": `"-Infinity"`}[text], text)
 }

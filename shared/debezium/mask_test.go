@@ -1,12 +1,16 @@
 package debezium_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"pintail/internal/messages"
 	"pintail/shared/cdc"
+	"pintail/shared/debezium"
 )
 
 const masks = "exclude: [Card], hash: [email, born]"
@@ -80,7 +84,6 @@ func TestWhatCannotBeMaskedIsWithheld(t *testing.T) {
 		r.Key, r.Value = []byte(key), []byte(value)
 		return r
 	}
-	framed := capturedTopics(t, "pg_avro")["orders"][0]
 	for name, record := range map[string]cdc.Record{
 		"broken JSON":           change(string(good.Key), `{"card":"SECRET`),
 		"bare key":              change(`"SECRET"`, string(good.Value)),
@@ -88,12 +91,47 @@ func TestWhatCannotBeMaskedIsWithheld(t *testing.T) {
 		"row that is text":      change(string(good.Key), `{"op":"c","after":"SECRET","source":{"connector":"other"}}`),
 		"unreadable and hashed": change(string(good.Key), `{"email":"SECRET\ud800"}`),
 		"MongoDB":               change(`{"id":"1"}`, `{"op":"c","after":"{\"card\": SECRET}","source":{"connector":"mongodb"}}`),
-		"Avro":                  change(string(framed.Key), string(framed.Value)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			letter := decodeRecords(t, capturedRegistry(t, "pg_avro"), masks+", columns: {customer: INT}", record).DeadLetters[0]
+			letter := decodeRecords(t, nil, masks, record).DeadLetters[0]
 			equal(t, letter.Record, cdc.Record{Source: topic, Partition: 3, Offset: 7, Time: good.Time})
 			equal(t, letter.Withheld && !strings.Contains(letter.Reason, "SECRET"), true)
 		})
 	}
+}
+
+// The warehouse may refuse any change, so every captured record must come back from its masked dead letter as it was.
+func TestEveryReadableRecordSurvivesMasking(t *testing.T) {
+	const hidden = "hash: [customer, name, address.city], exclude: [quantity]"
+	for _, capture := range []string{"pg_avro", "maria_avro", "pg_flat_avro", "pg_schemas", "pg_json", "mongo_json"} {
+		var registry debezium.Registry
+		if strings.HasSuffix(capture, "avro") {
+			registry = capturedRegistry(t, capture)
+		}
+		for table, records := range capturedTopics(t, capture) {
+			masks := hidden
+			if capture == "mongo_json" {
+				masks = strings.Replace(hidden, "[", "[_id, ", 1)
+			}
+			batch := decodeRecords(t, registry, masks, records...)
+			for _, want := range slices.DeleteFunc(batch.Changes, func(c cdc.Change) bool { return c.Op == cdc.NullValue }) {
+				letter := batch.Reject(want.Record, nil, errors.New("refused"))
+				again := decodeRecords(t, registry, masks, letter.Record)
+				if letter.Withheld || len(again.Changes) != 1 || bytes.Contains(letter.Record.Value, []byte(`"Ada`)) {
+					t.Fatalf("%s %s offset %d was kept as %s, which gives %q", capture, table, want.Record.Offset, letter.Record.Value, outline(again))
+				}
+				got := again.Changes[0]
+				equal(t, []any{got.Op, got.Position, got.Time, got.Key, got.Fields}, []any{want.Op, want.Position, want.Time, want.Key, want.Fields})
+			}
+		}
+	}
+}
+
+func TestInclude(t *testing.T) {
+	m := messages.Postgres("c", 10, row("id", 1, "v", "a", "ssn", "SECRET", "n", "odd"))
+	wantOutline(t, decode(t, "include: [V]", m), "create [id=1] v=a")
+	wantOutline(t, decode(t, "include: []", m), "create [id=1]")
+	letter := decode(t, "include: [v, n], columns: {n: INT}", m).DeadLetters[0]
+	equal(t, bytes.Contains(letter.Record.Value, []byte("SECRET")), false)
+	wantOutline(t, decodeRecords(t, nil, "include: [v, n]", letter.Record), "create [id=1] v=a n=odd")
 }

@@ -98,7 +98,11 @@ func (c *converter) readVariableDecimal(t tree, to cdc.Type) (cdc.Value, error) 
 	if !ok {
 		return cdc.Value{}, errMismatch
 	}
-	return c.readDecimal(t.get("value"), int(scale), to)
+	v, err := c.readDecimal(t.get("value"), int(scale), to)
+	if err != nil || to.Kind != cdc.Unknown {
+		return v, err
+	}
+	return cdc.NarrowestDecimal(v.Text), nil
 }
 
 // readNumber reads a number that is no int64 and has no schema, as a DOUBLE only if that loses nothing.

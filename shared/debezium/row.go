@@ -37,6 +37,7 @@ type layout struct {
 // dialect is what the rest of a record says about how to read its row.
 type dialect struct {
 	flattened bool
+	key       bool // it is a Kafka key
 	times     timeRange
 }
 
@@ -86,7 +87,7 @@ func (d *decoding) arrange(l *layout, row tree, s *schema, how dialect) error {
 		}
 		seen[name] = true
 		c := d.column(name, s.field(name, len(columns)), how)
-		if c.filled = s.filled(name, len(columns)); c.excluded || c.hashed {
+		if c.filled = s.filled(name, len(columns)); d.batch.Options.Masks.Names(name) {
 			d.batch.MeetMask(name)
 		}
 		columns = append(columns, c)
@@ -108,6 +109,9 @@ func (d *decoding) maskInside(name string) string {
 
 func (d *decoding) column(name string, s *schema, how dialect) column {
 	c := column{name: name, schema: s, natural: s.columnType(), excluded: d.settings.Excludes(name), hashed: d.settings.Hashes(name)}
+	if how.key && len(d.settings.Key) == 0 {
+		c.excluded = d.settings.ExcludesKey(name)
+	}
 	if how.flattened {
 		_, c.meta = metaField(name)
 	}
@@ -117,6 +121,9 @@ func (d *decoding) column(name string, s *schema, how dialect) column {
 	var declared bool
 	if c.to, declared = d.settings.Columns[name]; !declared {
 		c.to = c.natural
+	}
+	if !declared && s != nil && s.logical == variableDecimal { // each value says what it needs
+		c.to = cdc.Type{}
 	}
 	if !declared && s != nil {
 		c.loose = isTimeOfDay(s.logical) && how.times == unknownRange || s.logical == decimal && s.precision == 0

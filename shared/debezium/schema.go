@@ -215,6 +215,14 @@ func (s *schema) element() *schema {
 	return s.items.nonNull()
 }
 
+// innermost returns the schema of a list's elements, however deep, or s itself.
+func (s *schema) innermost() *schema {
+	for depth := 0; s != nil && s.base == arrayBase && s.logical == plain && s.element() != nil && depth < cdc.MaxDepth; depth++ {
+		s = s.element()
+	}
+	return s
+}
+
 // columnType is the type of a column that s describes.
 func (s *schema) columnType() cdc.Type {
 	switch {

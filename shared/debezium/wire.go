@@ -29,7 +29,8 @@ type message struct {
 	tree
 	schema     *schema
 	schemaText string // of JSON with schemas
-	framed     bool
+	// frame is the bytes that name its schema in a registry.
+	frame []byte
 }
 
 // reader parses either the keys or the values of a topic, and remembers the schemas that it last met.
@@ -46,17 +47,9 @@ func (d *decoding) parse(r *reader, data []byte) (message, error) {
 		return message{}, nil
 	case len(data) > cdc.MaxRecordBytes:
 		return message{}, errTooLarge
-	case len(data) >= confluentHeader && data[0] == confluentMagic:
-		return d.parseFramed(r, SchemaID{Framing: Confluent, ID: int(binary.BigEndian.Uint32(data[1:]))}, data[confluentHeader:])
-	case len(data) >= glueHeader && data[0] == glueMagic && (data[1] == glueUncompressed || data[1] == glueZlib):
-		body := data[glueHeader:]
-		if data[1] == glueZlib {
-			var err error
-			if body, err = inflate(body); err != nil {
-				return message{}, err
-			}
-		}
-		return d.parseFramed(r, SchemaID{Framing: Glue, Version: uuid.UUID(data[2:glueHeader])}, body)
+	}
+	if id, size := readFrame(data); size > 0 {
+		return d.parseFramed(r, id, data[:size], data[size:])
 	}
 	if m, ok := d.parseAfterKnownSchema(r, data); ok {
 		return m, nil
@@ -66,6 +59,17 @@ func (d *decoding) parse(r *reader, data []byte) (message, error) {
 		return message{}, err
 	}
 	return d.unwrap(r, t)
+}
+
+// readFrame returns the schema that data names, and how many bytes do that. size is 0 if it names none.
+func readFrame(data []byte) (id SchemaID, size int) {
+	switch {
+	case len(data) >= confluentHeader && data[0] == confluentMagic:
+		return SchemaID{Framing: Confluent, ID: int(binary.BigEndian.Uint32(data[1:]))}, confluentHeader
+	case len(data) >= glueHeader && data[0] == glueMagic && (data[1] == glueUncompressed || data[1] == glueZlib):
+		return SchemaID{Framing: Glue, Version: uuid.UUID(data[2:glueHeader])}, glueHeader
+	}
+	return SchemaID{}, 0
 }
 
 // parseAfterKnownSchema parses only the payload where the schema before it is, byte for byte, a recent one.
@@ -88,6 +92,13 @@ func (d *decoding) parseAfterKnownSchema(r *reader, data []byte) (message, bool)
 
 // unwrap separates JsonConverter's schema and payload, if t has them.
 func (d *decoding) unwrap(r *reader, t tree) (message, error) {
+	if len(t) >= 3 && t[1].name == frameMember {
+		frame, _ := t[1:].bytes()
+		if id, size := readFrame([]byte(frame)); size > 0 {
+			found, err := d.registeredSchema(id)
+			return message{tree: t.get("payload"), schema: found.schema.nonNull(), frame: []byte(frame)}, err
+		}
+	}
 	if len(t) < 3 || t[1].name != "schema" && t[1].name != "payload" || t.count() != 2 {
 		return message{tree: t}, nil
 	}
@@ -108,7 +119,12 @@ func (d *decoding) unwrap(r *reader, t tree) (message, error) {
 	return message{tree: t}, nil
 }
 
-func (d *decoding) parseFramed(r *reader, id SchemaID, body []byte) (m message, err error) {
+func (d *decoding) parseFramed(r *reader, id SchemaID, frame, body []byte) (m message, err error) {
+	if id.Framing == Glue && frame[1] == glueZlib {
+		if body, err = inflate(body); err != nil {
+			return message{}, err
+		}
+	}
 	if id != r.lastID {
 		found, err := d.registeredSchema(id)
 		if err != nil {
@@ -116,7 +132,7 @@ func (d *decoding) parseFramed(r *reader, id SchemaID, body []byte) (m message, 
 		}
 		r.lastID, r.lastSchema = id, found
 	}
-	m.schema, m.framed = r.lastSchema.schema.nonNull(), true
+	m.schema, m.frame = r.lastSchema.schema.nonNull(), frame
 	if r.lastSchema.format == Avro {
 		m.tree, err = d.tape.parseAvro(body, r.lastSchema.schema)
 	} else {

@@ -156,7 +156,7 @@ func TestRegistryFailures(t *testing.T) {
 	}
 	registry.err, registry.lookups = debezium.ErrUnknownSchema, 0
 	batch, err := run()
-	equal(t, []any{len(batch.DeadLetters), registry.lookups, err}, []any{3, 1, nil})
+	equal(t, []any{len(batch.DeadLetters), registry.lookups, err}, []any{3, 2, nil}) // once for the values, and once for the keys
 
 	registry.err, registry.lookups = nil, 0
 	for range 2 {

@@ -1,5 +1,5 @@
 // Package document turns MongoDB documents into rows: an identity that follows MongoDB's equality,
-// and a typed value for each top-level field. It does no I/O.
+// and a typed value for each top-level field, and for the nested ones that are asked for. It does no I/O.
 package document
 
 import (
@@ -22,21 +22,26 @@ var errNoID = errors.New("the document has no _id, so nothing identifies its row
 // Decoder decodes the documents of one table, and is safe for concurrent use.
 // An error from its methods makes the document a dead letter, and never holds a value.
 type Decoder struct {
-	table   config.Table
-	masks   []string
-	labels  []string
+	table  config.Table
+	masks  []string
+	labels []string
+	// paths are the declared ones that the masks leave a value at.
+	paths   []string
 	hidesID bool
 }
 
 // NewDecoder returns a decoder, or a cdc.StopError for settings that documents cannot have.
 func NewDecoder(t config.Table) (Decoder, error) {
-	if t.Excludes(ID) || hasPrefixFold(t.Exclude, ID+".") {
+	if t.ExcludesKey(ID) || hasPrefixFold(t.Exclude, ID+".") {
 		return Decoder{}, cdc.Stop("_id identifies a document, so no part of it can be excluded; hash it instead")
 	}
 	return Decoder{
-		table:   t,
-		masks:   slices.Concat(t.Exclude, t.Hash),
-		labels:  append([]string{ID}, slices.DeleteFunc(slices.Clone(t.Key), func(name string) bool { return name == ID })...),
+		table:  t,
+		masks:  slices.Concat(t.Exclude, t.Hash),
+		labels: append([]string{ID}, slices.DeleteFunc(slices.Clone(t.Key), func(name string) bool { return name == ID })...),
+		paths: slices.DeleteFunc(t.Paths(), func(path string) bool {
+			return t.Reach(path) == cdc.Dropped || slices.ContainsFunc(t.Hash, func(outer string) bool { return cdc.IsInside(path, outer) })
+		}),
 		hidesID: t.Hashes(ID) || hasPrefixFold(t.Hash, ID+"."),
 	}, nil
 }
@@ -60,6 +65,9 @@ func (d Decoder) Key(id bson.RawValue) ([]cdc.Field, error) {
 }
 
 func (d Decoder) key(id element) ([]cdc.Field, error) {
+	if identity, _, marked := readMark(id); marked && d.hidesID {
+		return []cdc.Field{{Name: cdc.IdentityField, Value: cdc.Varchar.Of(identity)}}, nil
+	}
 	text, err := appendIdentity(make([]byte, 0, 64), id, 0)
 	if err != nil {
 		return nil, fmt.Errorf("the field %q: %w", ID, err)
@@ -81,7 +89,7 @@ func (d Decoder) Row(doc bson.Raw) (key, fields []cdc.Field, err error) {
 	if key, err = d.key(id); err != nil {
 		return nil, nil, err
 	}
-	if len(d.masks) > 0 {
+	if d.hasMasks() {
 		if doc, err = d.Mask(doc); err != nil {
 			return nil, nil, err
 		}
@@ -102,6 +110,7 @@ func (d Decoder) Deleted(doc bson.Raw) (key, labels []cdc.Field, err error) {
 	if key, labels, err = d.Row(OnlyID(bson.RawValue{Type: id.kind, Value: []byte(id.data)})); err != nil {
 		return nil, nil, err
 	}
+	labels = labels[:1] // and no nested field
 	for _, name := range d.labels[1:] {
 		labels = append(labels, cdc.Field{Name: name, Value: cdc.Value{Type: d.table.Columns[name], Presence: cdc.Unavailable}})
 	}
@@ -145,6 +154,9 @@ func (d Decoder) fields(doc string, count int) ([]cdc.Field, error) {
 	if name, found := repeatedName(fields); found {
 		return nil, fmt.Errorf("the field %.200q appears twice; rewrite the document with one", name)
 	}
+	if d.table.Flatten > 0 || len(d.paths) > 0 {
+		return d.nested(fields, doc)
+	}
 	return fields, nil
 }
 
@@ -154,7 +166,7 @@ func (d Decoder) value(e element) (cdc.Value, error) {
 	}
 	v, err := columnValue(e)
 	declared, isDeclared := d.table.Columns[e.name]
-	if err != nil || !isDeclared {
+	if err != nil || !isDeclared || d.table.Hashes(e.name) {
 		return v, err
 	}
 	if v, err = fit(e, v, declared, 0); err != nil {

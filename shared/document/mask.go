@@ -10,58 +10,130 @@ import (
 	"pintail/shared/cdc"
 )
 
+func (d Decoder) hasMasks() bool { return len(d.masks) > 0 || d.table.Include != nil }
+
 // Mask returns doc without its excluded fields and with digests for its hashed ones, which makes it safe to store.
 // A mask is a field's name, or a dotted path that passes through arrays as MongoDB's do.
-func (d Decoder) Mask(doc bson.Raw) (bson.Raw, error) {
-	if len(d.masks) == 0 {
-		return doc, nil
-	}
-	return d.appendMasked(make([]byte, 0, len(doc)), element{kind: bson.TypeEmbeddedDocument, data: string(doc)}, "", 0)
+func (d Decoder) Mask(doc bson.Raw) (bson.Raw, error) { return masker{Decoder: d}.document(doc) }
+
+// MaskAgain is Mask for a dead letter. The result decodes as doc does, since each digest is marked as one.
+func (d Decoder) MaskAgain(doc bson.Raw) (bson.Raw, error) {
+	return masker{Decoder: d, marks: true}.document(doc)
 }
 
-// appendMasked writes a document or an array whose fields' paths start with prefix.
-func (d Decoder) appendMasked(out []byte, parent element, prefix string, depth int) ([]byte, error) {
-	start := len(out)
-	out = append(out, 0, 0, 0, 0)
+type masker struct {
+	Decoder
+	marks bool
+}
+
+func (m masker) document(doc bson.Raw) (bson.Raw, error) {
+	if !m.hasMasks() {
+		return doc, nil
+	}
+	masked, err := m.container(element{kind: bson.TypeEmbeddedDocument, data: string(doc)}, "", cdc.Wholly, 0)
+	return bson.Raw(masked.data), err
+}
+
+// container masks a document or an array whose fields' paths start with prefix.
+func (m masker) container(parent element, prefix string, reach cdc.Reach, depth int) (element, error) {
+	out := make([]byte, 4, len(parent.data))
 	err := each(parent.data, depth, func(e element) (err error) {
-		inner := prefix
-		if parent.kind != bson.TypeArray {
-			path := prefix + e.name
-			if d.table.Excludes(path) {
-				return nil
-			}
-			if inner = path + "."; d.table.Hashes(path) {
-				e = d.digest(e)
-			}
+		path, reach, named := strings.TrimSuffix(prefix, "."), reach, parent.kind != bson.TypeArray
+		if named {
+			path = prefix + e.name
+			reach = m.table.Reach(path)
 		}
-		out = append(append(append(out, byte(e.kind)), e.name...), 0)
-		if (e.kind == bson.TypeEmbeddedDocument || e.kind == bson.TypeArray) && hasPrefixFold(d.masks, inner) {
-			out, err = d.appendMasked(out, e, inner, depth+1)
-		} else {
-			out = append(out, e.data...)
+		switch hidden := reach == cdc.Partly && !e.isContainer(); {
+		case reach == cdc.Dropped, hidden && named:
+			return nil
+		case hidden: // the array's other elements keep their places
+			e.kind, e.data = bson.TypeNull, ""
+		case depth == 0 && e.name == ID && m.hidesID:
+			e, err = m.id(e)
+		default:
+			e, err = m.value(e, path, named, reach, depth)
 		}
+		out = e.appendTo(out)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return element{}, err
 	}
-	out = append(out, 0)
-	binary.LittleEndian.PutUint32(out[start:], uint32(len(out)-start))
-	return out, nil
+	binary.LittleEndian.PutUint32(out, uint32(len(out)+1))
+	parent.data = string(append(out, 0))
+	return parent, nil
 }
 
-func (d Decoder) digest(e element) element {
-	v, err := columnValue(e)
-	if err != nil {
-		// Text that no column can hold still has bytes to hash.
-		v = cdc.Blob.Of(e.data)
+func (m masker) value(e element, path string, named bool, reach cdc.Reach, depth int) (element, error) {
+	switch {
+	case named && m.table.Hashes(path):
+		return m.digest(e), nil
+	case e.isContainer() && (reach == cdc.Partly || hasPrefixFold(m.masks, path+".")):
+		return m.container(e, path+".", reach, depth+1)
 	}
-	if v.Presence != cdc.Present {
-		return e
+	return e, nil
+}
+
+// id masks an _id that is hashed in whole or in part. Its mark has the document's identity, which the masked _id would not give.
+func (m masker) id(e element) (element, error) {
+	key, err := m.key(e)
+	_, masked, marked := readMark(e)
+	if err == nil && !marked {
+		masked, err = masker{Decoder: m.Decoder}.value(e, ID, true, cdc.Wholly, 0)
 	}
-	digest := d.table.Digest(v).Text + "\x00"
-	e.kind, e.data = bson.TypeString, littleEndian32(len(digest))+digest
-	return e
+	if masked.name = ID; err != nil || !m.marks {
+		return masked, err
+	}
+	return markOf(ID, key[0].Text, masked), nil
+}
+
+func (m masker) digest(e element) element {
+	digest, _, marked := readMark(e)
+	if !marked {
+		v, err := columnValue(e)
+		if err != nil {
+			// Text that no column can hold still has bytes to hash.
+			v = cdc.Blob.Of(e.data)
+		}
+		if v.Presence != cdc.Present {
+			return e
+		}
+		digest = m.table.Digest(v).Text
+	}
+	if m.marks {
+		return markOf(e.name, digest)
+	}
+	return textElement(e.name, digest)
+}
+
+func textElement(name, text string) element {
+	return element{kind: bson.TypeString, name: name, data: littleEndian32(len(text)+1) + text + "\x00"}
+}
+
+func (e element) appendTo(out []byte) []byte {
+	return append(append(append(append(out, byte(e.kind)), e.name...), 0), e.data...)
+}
+
+func markOf(name, digest string, beside ...element) element {
+	body := textElement(cdc.DigestMarker, digest).appendTo(nil)
+	for _, e := range beside {
+		body = e.appendTo(body)
+	}
+	return element{kind: bson.TypeEmbeddedDocument, name: name, data: littleEndian32(len(body)+5) + string(body) + "\x00"}
+}
+
+// readMark is the inverse of markOf. masked is the element beside the digest, or else the digest itself.
+func readMark(e element) (digest string, masked element, ok bool) {
+	if e.kind != bson.TypeEmbeddedDocument || !strings.HasPrefix(e.data[min(4, len(e.data)):], "\x02"+cdc.DigestMarker+"\x00") {
+		return "", element{}, false
+	}
+	err := each(e.data, 0, func(inner element) error {
+		if masked = inner; digest == "" && inner.kind == bson.TypeString {
+			digest = inner.text()
+		}
+		return nil
+	})
+	return digest, masked, err == nil && cdc.IsDigest(digest)
 }
 
 func hasPrefixFold(paths []string, prefix string) bool {
@@ -82,7 +154,7 @@ func (d Decoder) MeetMasks(doc bson.Raw, batch *cdc.Batch) {
 func hasPath(parent element, path string, depth int) (found bool) {
 	// A malformed document is a dead letter, and what was found before the damage still stands.
 	_ = each(parent.data, depth, func(e element) error {
-		nested := e.kind == bson.TypeEmbeddedDocument || e.kind == bson.TypeArray
+		nested := e.isContainer()
 		switch n := len(e.name); {
 		case found:
 		case parent.kind == bson.TypeArray:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -55,12 +54,9 @@ func columnValue(e element) (cdc.Value, error) {
 // decimalValue returns the narrowest DECIMAL that holds d with its scale, or d's text where there is none.
 func decimalValue(d bson.Decimal128) (cdc.Value, error) {
 	coefficient, exponent, err := d.BigInt()
-	if err == nil {
-		digits := coefficient.String()
-		// A digit before the point, even for 0.5, keeps the text the same when the column widens.
-		precision := max(len(strings.TrimPrefix(digits, "-")), 1-exponent)
-		if t := cdc.DecimalType(precision, -exponent); t.Is(cdc.Decimal) {
-			return cdc.Fit(cdc.Varchar.Of(cdc.DecimalText(digits, -exponent)), t)
+	if err == nil && max(exponent, -exponent) <= cdc.MaxPrecision {
+		if v := cdc.NarrowestDecimal(cdc.DecimalText(coefficient.String(), -exponent)); v.Type.Is(cdc.Decimal) {
+			return v, nil
 		}
 	}
 	return cdc.Varchar.Of(d.String()), nil

@@ -112,7 +112,7 @@ func TestAChangeOfCaseKeepsOneColumnInAnyOrder(t *testing.T) {
 		m.load(batches[0])
 		m.load(batches[1])
 		m.send(pg("d", 5, row("id", 3)))
-		m.rows("SELECT * EXCLUDE (_skippr_order_token, _skippr_order_hint) FROM shop_public.orders", "1|a", "2|b")
+		m.rows("SELECT * EXCLUDE (_skippr_synced_at, _skippr_changed_at, _skippr_order_token, _skippr_order_hint) FROM shop_public.orders", "1|a", "2|b")
 		if state := m.table().State; state.Column("Name") < 0 || state.Key[0] != "ID" {
 			t.Errorf("the source's present spelling is lost: %+v", state.Columns)
 		}

@@ -95,7 +95,7 @@ func TestARenamedKeyKeepsItsValuesAndTombstones(t *testing.T) {
 	m.rekey()
 	m.load(renamed)
 	m.load(old[:2], lagging)
-	m.rows("SELECT * EXCLUDE (_skippr_order_token, _skippr_order_hint) FROM shop_public.orders", "1|b", "5|a")
+	m.rows("SELECT * EXCLUDE (_skippr_synced_at, _skippr_changed_at, _skippr_order_token, _skippr_order_hint) FROM shop_public.orders", "1|b", "5|a")
 	m.rows("SELECT code FROM shop_public.orders_history", "1", "1", "2", "5")
 	m.expect(cdc.ColumnRenamed)
 }

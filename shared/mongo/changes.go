@@ -42,7 +42,7 @@ type builder struct {
 
 func (m mapping) newBatch() *builder {
 	b := &builder{Batch: m.table.Batch(m.source), mapping: m}
-	b.Kind, b.Options.Labels = cdc.Collection, m.decoder.Labels()
+	b.Kind, b.Options.Labels, b.Mask = cdc.Collection, m.decoder.Labels(), m.mask
 	return b
 }
 
@@ -54,14 +54,14 @@ func (b *builder) add(op cdc.Op, at moment, doc bson.Raw) {
 	key, fields, err := decode(b.mapping.decoder, op, doc)
 	if err != nil {
 		key, _ = b.mapping.decoder.Key(doc.Lookup(document.ID)) // with none, the position alone names the record
-		b.DeadLetters = append(b.DeadLetters, b.deadLetter(b.record(op, at, key), doc, err))
+		record := b.record(op, at, key)
+		record.Value = doc
+		b.DeadLetters = append(b.DeadLetters, b.Reject(record, key, err))
 		return
 	}
 	b.mapping.decoder.MeetMasks(doc, &b.Batch)
 	change := b.change(op, at, key, fields)
-	if !b.Options.Masks.Any() {
-		change.Record.Value = doc // for the warehouse, should it refuse the row
-	}
+	change.Record.Value = doc // for the warehouse, should it refuse the row
 	b.Changes = append(b.Changes, change)
 }
 
@@ -96,17 +96,19 @@ func (b *builder) record(op cdc.Op, at moment, key []cdc.Field) *cdc.Record {
 	return &cdc.Record{Source: b.Source, Time: at.Time, Key: text}
 }
 
-// hashedHeader names a field that is already a digest in a dead letter's document.
+// hashedHeader names a field that is already a digest, in a dead letter from format 1.
 const hashedHeader = "pintail.hashed"
 
-// deadLetter keeps a document as masked BSON, or not at all if it is too broken to mask.
-func (b *builder) deadLetter(record *cdc.Record, doc bson.Raw, reason error) cdc.DeadLetter {
-	masked, err := b.mapping.decoder.Mask(doc)
-	record.Value = masked
-	for _, field := range b.mapping.table.Hash {
-		record.Headers = append(record.Headers, cdc.Header{Name: hashedHeader, Value: []byte(field)})
+// mask keeps a document as masked BSON, or not at all if it is too broken to mask.
+func (m mapping) mask(record *cdc.Record) cdc.DeadLetter {
+	letter := cdc.DeadLetter{Record: *record}
+	if len(record.Headers) == 0 { // one that has any was masked by format 1
+		masked, err := m.decoder.MaskAgain(record.Value)
+		if letter.Record.Value, letter.Withheld = masked, err != nil; err != nil {
+			letter.Record.Value = nil
+		}
 	}
-	return cdc.DeadLetter{Record: *record, Reason: reason.Error(), Withheld: err != nil}
+	return letter
 }
 
 // Redrive decodes a collection's stored dead letters under today's config, at their original positions.
@@ -142,6 +144,9 @@ func parseRecordKey(key []byte) (at position, op cdc.Op, identity string, ok boo
 func (b *builder) redrive(letter cdc.DeadLetter) error {
 	record := letter.Record
 	at, op, identity, ok := parseRecordKey(record.Key)
+	if letter.Key = nil; identity != "" {
+		letter.Key = []cdc.Field{{Name: cdc.IdentityField, Value: cdc.Varchar.Of(identity)}}
+	}
 	if !ok || letter.Withheld {
 		b.DeadLetters = append(b.DeadLetters, letter)
 		return nil

@@ -60,6 +60,8 @@ func (r *run) startIfDue(ctx, reading context.Context) error {
 		s.Restart = "the config names another table"
 	case r.sealer.open(s.Token) == nil:
 		s.Restart = "the hashing of _id changed"
+	case s.Paths != r.mapping.newBatch().Options.Paths:
+		s.Restart = "`flatten` or the paths under `columns` changed"
 	case s.UUID == "" && r.seen.uuid != "" && t.Mode != config.ModeStream && !t.History:
 		s.Restart = reasonRecreated // copying it is quicker than following its inserts
 	default:
@@ -102,6 +104,7 @@ func (r *run) start(ctx, reading context.Context) error {
 	}
 	r.outcome.Resnapshot, r.checked = reason, true
 	*r.state = state{UUID: r.seen.uuid, Table: r.mapping.table.Table, Stamp: stamp, Checked: time.Now().UTC(), Token: r.sealer.seal(token), At: at}
+	r.state.Paths = r.mapping.newBatch().Options.Paths
 	if reason == "" && (r.mapping.table.Mode != config.ModeStream || r.target.late) {
 		reason = "first run"
 	}

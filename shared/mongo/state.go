@@ -27,6 +27,8 @@ type state struct {
 	Token    sealed    `json:"token,omitempty"` // the resume token; empty before the first run
 	At       moment    `json:"at,omitzero"`     // where Token stands
 	Snapshot *snapshot `json:"snapshot,omitempty"`
+	// Paths is cdc.TableOptions.Paths, as of the last snapshot's start.
+	Paths string `json:"paths,omitempty"`
 	// Restart, unless empty, is why a new snapshot must begin.
 	Restart string `json:"restart,omitempty"`
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"pintail/shared/cdc"
@@ -10,8 +11,9 @@ import (
 
 // A sample is small, since each of its rows is looked up under every combination of its key's forms.
 const (
-	sampleRows      = "64"
-	maxCombinations = 64
+	sampleRows        = "64"
+	maxCombinations   = 64
+	keylessSampleRows = 256
 )
 
 // calibrate finds out which form the connector gives each column, from a few rows that both sides have.
@@ -26,11 +28,7 @@ func (r *relation) calibrate(ctx context.Context, w *warehouse.Warehouse, t ware
 	if err != nil {
 		return r.explain(err)
 	}
-	var stored []warehouse.StoredRow
-	err = w.ScanKeyed(ctx, t, keys, func() { stored = nil }, func(s warehouse.StoredRow) error {
-		stored = append(stored, s)
-		return nil
-	})
+	stored, err := storedSample(ctx, w, t, keys)
 	if err != nil {
 		return err
 	}
@@ -54,7 +52,26 @@ func (r *relation) calibrate(ctx context.Context, w *warehouse.Warehouse, t ware
 	return nil
 }
 
+// storedSample returns the rows with some keys. A keyless table gives its first rows, which a snapshot took from its source's first.
+func storedSample(ctx context.Context, w *warehouse.Warehouse, t warehouse.Table, keys [][]cdc.Value) (stored []warehouse.StoredRow, err error) {
+	keep := func(s warehouse.StoredRow) error {
+		if stored = append(stored, s); t.State.Keyless() && len(stored) == keylessSampleRows {
+			return errEnough
+		}
+		return nil
+	}
+	if !t.State.Keyless() {
+		err = w.ScanKeyed(ctx, t, keys, func() { stored = nil }, keep)
+	} else if err = w.ScanPages(ctx, t.Name, keep); errors.Is(err, errEnough) {
+		err = nil
+	}
+	return stored, err
+}
+
 func possibleKeys(state cdc.State, r row) [][]cdc.Value {
+	if state.Keyless() {
+		return nil
+	}
 	keys := [][]cdc.Value{nil}
 	for _, field := range state.Key {
 		var longer [][]cdc.Value

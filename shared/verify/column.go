@@ -148,6 +148,9 @@ func relationalRow(targets []target, texts []sql.NullString) row {
 	forms := func(i int) iter.Seq2[int, cdc.Value] { return targets[i].candidates(texts[i]) }
 	return row{fields: fields, bookmark: texts[len(targets):], size: size, forms: forms, own: func(i int) cdc.Value {
 		if v, ok := targets[i].forms[0](texts[i].String); ok && texts[i].Valid && targets[i].digest == nil {
+			if targets[i].searchable == cdc.Decimal && v.Type.Is(cdc.Varchar) { // a column that outgrew DECIMAL keeps the scale that it had
+				return cdc.NarrowestDecimal(v.Text)
+			}
 			return v
 		}
 		return cdc.Value{}

@@ -13,6 +13,9 @@ import (
 
 // compare returns how the two sides differ on a key, if they do.
 func (v *verifier) compare(state cdc.State, k key, p pair) (Difference, bool) {
+	if state.Keyless() {
+		return compareCounts(state, p)
+	}
 	d, fields := Difference{Kind: Different}, []cdc.Field(nil)
 	if len(p.stored) > 0 {
 		fields = p.stored[0].Fields

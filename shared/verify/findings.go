@@ -45,7 +45,7 @@ func (v *verifier) tally(s suspect) {
 		if i < 0 {
 			i, v.tallies = len(v.tallies), append(v.tallies, tally{field: field, first: s})
 		}
-		v.tallies[i].count(s.Found.Kind)
+		v.tallies[i].count(s.Found)
 		v.tallies[i].defaulted = v.tallies[i].defaulted || slices.Contains(s.Found.Defaulted, field)
 	}
 }

@@ -84,7 +84,7 @@ func (r *relation) choose(columns []column, state cdc.State) error {
 	for _, c := range columns {
 		var reason string
 		switch {
-		case r.settings.Excludes(c.name):
+		case r.excludes(c.name, state):
 			reason = excluded
 		case state.Column(c.name) < 0:
 			reason = "no change has brought it to the table"
@@ -103,6 +103,9 @@ func (r *relation) choose(columns []column, state cdc.State) error {
 		r.skipped = append(r.skipped, Uncompared{Column: c.name, Reason: reason})
 	}
 	for _, stored := range state.Columns {
+		if stored.Field == cdc.RowField {
+			continue
+		}
 		if !slices.ContainsFunc(columns, func(c column) bool { return c.name == stored.Field }) {
 			r.skipped = append(r.skipped, Uncompared{Column: stored.Name, Reason: "the source has no such column"})
 		}
@@ -113,6 +116,10 @@ func (r *relation) choose(columns []column, state cdc.State) error {
 	return nil
 }
 
+func (r *relation) excludes(name string, state cdc.State) bool {
+	return r.settings.Excludes(name) && !slices.Contains(state.Key, name)
+}
+
 func (r *relation) describe() description { return r.description }
 
 func (r *relation) compares(field string) bool { return r.names[field] }
@@ -120,7 +127,7 @@ func (r *relation) compares(field string) bool { return r.names[field] }
 func (r *relation) close() { _ = r.db.Close() } // it only read
 
 func (r *relation) scan(ctx context.Context, state cdc.State, visit func(row) error) error {
-	if r.paged {
+	if r.paged && !state.Keyless() {
 		return r.walk(ctx, state, nil, visit)
 	}
 	return r.explain(r.selectRows(ctx, state, nil, visit, "true"))
@@ -128,6 +135,9 @@ func (r *relation) scan(ctx context.Context, state cdc.State, visit func(row) er
 
 // searchKey returns the key's columns, or nil unless the stored key is the source's own value.
 func (r *relation) searchKey(state cdc.State) (columns []column) {
+	if state.Keyless() {
+		return nil
+	}
 	for _, stored := range keyColumns(state) {
 		c := r.columns[slices.IndexFunc(r.columns, func(c column) bool { return c.name == stored.Field })]
 		if r.settings.Hashes(c.name) || !c.searchableAs(stored.Type) {

@@ -22,7 +22,7 @@ func (r *relation) chooseOrder(c catalog, state cdc.State) {
 	r.order = c.named(state.Key)
 	for _, index := range c.unique {
 		columns := c.named(index)
-		if len(columns) == len(index) && !slices.ContainsFunc(columns, func(c column) bool { return c.nullable || r.settings.Excludes(c.name) }) {
+		if len(columns) == len(index) && !slices.ContainsFunc(columns, func(c column) bool { return c.nullable || r.excludes(c.name, state) }) {
 			r.order = columns
 			break
 		}

@@ -21,7 +21,7 @@ func (v *verifier) repair(ctx context.Context) error {
 	found, before, mended := v.confirmed, v.report.Total(), &spool[suspect]{}
 	defer found.discard()
 	v.confirmed, v.tallies, v.report.Counts, v.report.Differences = &spool[suspect]{}, nil, Counts{}, []Difference{}
-	err := found.chunks(func(chunk []suspect) error {
+	err := found.chunks(chunkRows, func(chunk []suspect) error {
 		var mendable []suspect
 		for _, s := range chunk {
 			var err error

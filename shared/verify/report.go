@@ -27,6 +27,8 @@ type Difference struct {
 	Columns []string  `json:"columns,omitempty"`
 	Note    string    `json:"note,omitempty"`
 
+	// Rows, in a table with no key, is how many equal rows are missing or extra.
+	Rows int64 `json:"rows,omitempty"`
 	// Fields are Columns by their names at the source, and Defaulted those that hold their default where the source has NULL.
 	Fields    []string `json:"-"`
 	Defaulted []string `json:"-"`
@@ -86,6 +88,8 @@ type Report struct {
 	Unrecorded string `json:"unrecorded,omitempty"`
 
 	// Debezium is set where only a snapshot of Origin can supply missing and different rows.
+	// Keyless is set where it takes one to remove extra rows too.
+	Keyless  bool       `json:"-"`
 	Debezium bool       `json:"-"`
 	Origin   cdc.Origin `json:"-"`
 }
@@ -95,25 +99,28 @@ func (r Report) Clean() bool { return r.Total() == 0 }
 
 // Repairable returns how many of the differences a repair would mend.
 func (r Report) Repairable() int64 {
+	if r.Keyless {
+		return 0
+	}
 	if r.Debezium {
 		return r.Extra
 	}
 	return r.Total()
 }
 
-func (c *Counts) count(kind Kind) {
-	switch kind {
+func (c *Counts) count(d Difference) {
+	switch rows := max(d.Rows, 1); d.Kind {
 	case Missing:
-		c.Missing++
+		c.Missing += rows
 	case Extra:
-		c.Extra++
+		c.Extra += rows
 	case Different:
-		c.Different++
+		c.Different += rows
 	}
 }
 
 func (r *Report) add(d Difference, limit int) {
-	r.count(d.Kind)
+	r.count(d)
 	if len(r.Differences) < limit {
 		r.Differences = append(r.Differences, d)
 	}

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -35,10 +36,14 @@ func fingerprint(token cdc.Token) uint64 {
 // settle rechecks suspects until each is equal, keeps changing, or has stood different for Settle. It consumes suspects.
 func (v *verifier) settle(ctx context.Context, suspects *spool[suspect]) error {
 	defer func() { suspects.discard() }()
+	size := int64(chunkRows)
+	if v.table.State.Keyless() {
+		size = keylessChunkRows
+	}
 	for suspects.count > 0 {
 		v.OnProgress(Settling, suspects.count)
 		began, open := time.Now(), &spool[suspect]{}
-		err := suspects.chunks(func(chunk []suspect) error { return v.recheck(ctx, chunk, open.add) })
+		err := suspects.chunks(size, func(chunk []suspect) error { return v.recheck(ctx, chunk, open.add) })
 		suspects.discard()
 		if suspects = open; err != nil || open.count == 0 {
 			return err
@@ -98,11 +103,21 @@ type pair struct {
 	source *row
 	stored []warehouse.StoredRow
 	token  cdc.Token // the highest among its rows and its tombstone
+	// wanted and held count a keyless table's equal rows, in the source and in the table.
+	wanted, held int64
 }
 
 // look reads the table before the source. The table is then never the newer of the two, so a row
 // that differs is either wrong or owed a change that has already been committed.
 func (v *verifier) look(ctx context.Context, chunk []suspect) (warehouse.Table, map[key]pair, error) {
+	if v.table.State.Keyless() {
+		t, _, err := v.Warehouse.Table(ctx, v.Table)
+		if err != nil || !v.sameKeys(t) {
+			return t, nil, cmp.Or(err, errReshaped)
+		}
+		pairs, err := v.count(ctx, chunk)
+		return t, pairs, err
+	}
 	keys := make([][]cdc.Value, len(chunk))
 	for i, s := range chunk {
 		keys[i] = s.Key.values(v.table.State)

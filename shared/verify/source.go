@@ -44,7 +44,7 @@ type description struct {
 func openSource(ctx context.Context, o Options, t warehouse.Table, settings config.Table) (source, error) {
 	switch state := t.State; {
 	case !state.Masks.Equal(settings.Batch(t.Source).Options.Masks):
-		return nil, cdc.Stop("`exclude`, `hash` or the hash key of %q differs from what %q was written with; pass the pipeline's --config and PINTAIL_HASH_KEY", t.Source, t.Name)
+		return nil, cdc.Stop("`exclude`, `include`, `hash` or the hash key of %q differs from what %q was written with; pass the pipeline's --config and PINTAIL_HASH_KEY", t.Source, t.Name)
 	case slices.Contains(state.Key, cdc.RouterField):
 		return nil, cannot("%q merges several source tables whose keys may overlap, so no one table can be compared with it", t.Name)
 	case (state.Routed || len(state.Servers) > 1) && o.SourceTable == "":

@@ -34,8 +34,8 @@ func (s *spool[T]) add(item T) (err error) {
 // chunkRows is how many rows are read, compared or repaired at once.
 const chunkRows = 2000
 
-// chunks visits the items in order, up to chunkRows at a time. visit must not keep the slice.
-func (s *spool[T]) chunks(visit func([]T) error) error {
+// chunks visits the items in order, up to size at a time. visit must not keep the slice.
+func (s *spool[T]) chunks(size int64, visit func([]T) error) error {
 	if s.count == 0 {
 		return nil
 	}
@@ -43,9 +43,9 @@ func (s *spool[T]) chunks(visit func([]T) error) error {
 	if _, err := s.file.Seek(0, io.SeekStart); flushed != nil || err != nil {
 		return scratchError(errors.Join(flushed, err))
 	}
-	decoder, buffer := gob.NewDecoder(s.file), make([]T, min(s.count, chunkRows))
-	for left := s.count; left > 0; left -= chunkRows {
-		chunk := buffer[:min(left, chunkRows)]
+	decoder, buffer := gob.NewDecoder(s.file), make([]T, min(s.count, size))
+	for left := s.count; left > 0; left -= size {
+		chunk := buffer[:min(left, size)]
 		clear(chunk) // gob leaves zero fields as they were
 		for i := range chunk {
 			if err := decoder.Decode(&chunk[i]); err != nil {

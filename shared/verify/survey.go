@@ -33,18 +33,18 @@ func (v *verifier) survey(ctx context.Context) (*spool[suspect], error) {
 	}
 	state := v.table.State
 	err := v.source.scan(ctx, state, func(r row) error {
-		return add(entry{Key: keyOf(state, r.fields), Digest: r.digest()}, ReadingSource, &v.report.SourceRows)
+		return add(entry{Key: v.keyOf(r.fields), Digest: r.digest()}, ReadingSource, &v.report.SourceRows)
 	})
 	if err != nil {
 		return nil, err
 	}
 	err = v.Warehouse.ScanPages(ctx, v.Table, func(r warehouse.StoredRow) error {
-		return add(entry{Key: keyOf(state, r.Fields), Digest: digest(v.compared(r.Fields)), Stored: true}, ReadingTable, &v.report.TableRows)
+		return add(entry{Key: v.keyOf(r.Fields), Digest: digest(v.compared(r.Fields)), Stored: true}, ReadingTable, &v.report.TableRows)
 	})
 	suspects := &spool[suspect]{}
 	for i := 0; i < buckets && err == nil; i++ {
 		if err = ctx.Err(); err == nil {
-			err = match(&parts[i], suspects)
+			err = match(&parts[i], suspects, state.Keyless())
 		}
 		parts[i].discard()
 	}
@@ -54,14 +54,14 @@ func (v *verifier) survey(ctx context.Context) (*spool[suspect], error) {
 	return suspects, err
 }
 
-// match suspects every key that is not once on each side, with one digest.
-func match(part *spool[entry], suspects *spool[suspect]) error {
+// match suspects every key that is not once on each side, with one digest. Without a key, it must be as often on each.
+func match(part *spool[entry], suspects *spool[suspect], keyless bool) error {
 	type tally struct {
 		digests          uint64 // XORed
 		inSource, stored int32
 	}
 	tallies := make(map[key]tally, part.count/2)
-	err := part.chunks(func(entries []entry) error {
+	err := part.chunks(chunkRows, func(entries []entry) error {
 		for _, e := range entries {
 			t := tallies[e.Key]
 			if t.digests ^= e.Digest; e.Stored {
@@ -74,7 +74,7 @@ func match(part *spool[entry], suspects *spool[suspect]) error {
 		return nil
 	})
 	for k, t := range tallies {
-		if err == nil && t != (tally{inSource: 1, stored: 1}) {
+		if err == nil && t != (tally{inSource: 1, stored: 1}) && (!keyless || t.inSource != t.stored) {
 			err = suspects.add(suspect{Key: k})
 		}
 	}

@@ -117,7 +117,7 @@ func open(ctx context.Context, o Options, t warehouse.Table) (v *verifier, err e
 	v.unlike = cmp.Or(v.unlike, about.elsewhere)
 	v.report = Report{
 		Table: t.Name, Source: about.name, NotCompared: append([]Uncompared{}, about.skipped...), Differences: []Difference{},
-		Debezium: t.State.Source != cdc.Collection, Origin: t.State.Origin, Health: t.State.Health(), Findings: t.State.Report(),
+		Keyless: t.State.Keyless(), Debezium: t.State.Source != cdc.Collection, Origin: t.State.Origin, Health: t.State.Health(), Findings: t.State.Report(),
 	}
 	if err := v.noteSource(ctx, nil); err != nil {
 		v.close()

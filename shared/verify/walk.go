@@ -37,6 +37,8 @@ type Walk struct {
 	// Full says that the walk has paused until some of its suspects are settled.
 	Full bool `json:"full,omitempty"`
 
+	// Partial says that a keyless table had more suspects than there was room for, so that the walk cannot end clean.
+	Partial bool `json:"partial,omitempty"`
 	// Commits is the table's as last seen, and Moved when it was last seen to rise.
 	Commits int64     `json:"commits,omitempty"`
 	Moved   time.Time `json:"moved,omitzero"`
@@ -104,9 +106,12 @@ func Resume(ctx context.Context, o Options, t warehouse.Table, walk *Walk, pace 
 	}
 	pause, err := w.advance(ctx)
 	v.report.SourceRows, v.report.TableRows, v.report.Changing = w.SourceRows, w.TableRows, w.Changing
+	if err == nil && !pause.Unfinished && w.Partial && v.report.Clean() {
+		err = cannot("it has no key, and was too far behind its source for the audit to check each row that differed; compare it with `pintail verify`")
+	}
 	if err == nil && !pause.Unfinished {
 		v.table.State.Findings = w.Doubts
-		err = v.conclude(ctx, w.Side == neither)
+		err = v.conclude(ctx, w.Side == neither && !w.Partial)
 	}
 	return v.report, pause, err
 }
@@ -152,9 +157,12 @@ func (w *walker) advance(ctx context.Context) (Pause, error) {
 			_, err = w.save()
 			return pause, err
 		}
-		if w.Side == sourceSide {
+		switch {
+		case w.table.State.Keyless():
+			err = w.surveyKeyless(ctx)
+		case w.Side == sourceSide:
 			err = w.sourcePage(ctx)
-		} else {
+		default:
 			err = w.tablePage(ctx)
 		}
 		if err == nil {

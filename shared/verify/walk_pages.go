@@ -34,7 +34,7 @@ func (w *walker) checkSize(ctx context.Context) error {
 	}
 	sizes, err := w.Warehouse.CountAll(ctx, []warehouse.Table{w.table})
 	if most := mostUnsearchablePages * int64(min(w.pageRows(), unsearchablePageRows)); err == nil && sizes[0].Rows > most {
-		return cannot("its key is hashed, or stored in another form than the source's, and it has over %d rows; compare it with `pintail verify`", most)
+		return cannot("it has no key, or one that is hashed or stored in another form than the source's, and it has over %d rows; compare it with `pintail verify`", most)
 	}
 	return err
 }

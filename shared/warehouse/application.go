@@ -105,6 +105,11 @@ func (a *application) prepare(ctx context.Context, s *session) error {
 // plan works out the batch, after whatever must be committed ahead of it.
 func (a *application) plan(ctx context.Context, s *session) error {
 	a.reconcile = nil
+	forgotten, err := s.forgotten(ctx, a.table)
+	if err != nil {
+		return err
+	}
+	a.batch.Forgotten = forgotten
 	r, err := s.newReconcile(a.batch, a.table, a.newPlan)
 	if err != nil {
 		return err
@@ -116,7 +121,7 @@ func (a *application) plan(ctx context.Context, s *session) error {
 		}
 		if rejected != nil {
 			r.plan.State.Raise(*rejected)
-			r.transition = newTransition(a.table, r.plan.State, r.plan.Moved, r.plan.Assumptions)
+			r.startFrom(a.table)
 		}
 		r.to.succeeds = false
 	}

@@ -44,7 +44,7 @@ func (w *Warehouse) ApplyAll(ctx context.Context, batches []cdc.Batch) []Outcome
 	}
 	r := &run{}
 	for slot, i := range now {
-		batch := &batches[i]
+		batch := new(batches[i]) // the application adds to it
 		r.all = append(r.all, &application{batch: batch, slot: slot, newPlan: planOf(batch)})
 	}
 	failed := map[string]error{}

@@ -95,6 +95,9 @@ func (s *session) register(ctx context.Context, claims []*claim) error {
 		if err == nil {
 			err = s.execAll(ctx, []string{"DROP TABLE IF EXISTS " + s.path(tombstonesOf(c.name)), "DROP TABLE IF EXISTS " + s.path(endsOf(c.name))})
 		}
+		if err == nil {
+			err = s.dropViews(ctx, views(c.name, c.table.State))
+		}
 		if err != nil {
 			return err
 		}

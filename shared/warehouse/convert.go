@@ -35,7 +35,7 @@ func (s *session) convert(ctx context.Context, t *Table, c cdc.Conversion, repla
 			continue
 		}
 		found, err := s.findMisfits(ctx, t.State, l, c, replaced)
-		switch inHistory := l.name == historyOf(t.Name) || l.name == endsOf(t.Name); {
+		switch inHistory := l.name == historyOf(t.Name) || l.name == endsOf(t.Name) || l.name == tombstonesOf(t.Name) && isLastValue(t.State, c.Field); {
 		case err != nil:
 			return false, err
 		case found.rows == nil && !found.pardoned:

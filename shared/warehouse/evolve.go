@@ -20,13 +20,13 @@ func layouts(name cdc.TableName, state cdc.State) []layout {
 	if state.Key == nil {
 		return nil
 	}
-	main := slices.Concat(state.Columns, orderColumns)
+	main := slices.Concat(sourceFirst(state.Columns), rowBookkeeping)
 	if state.HasPartial() {
 		main = append(main, bookkeeping(suppliedColumn, cdc.Varchar))
 	}
 	all := []layout{
 		{name, main},
-		{tombstonesOf(name), tombstoneLayout(state)},
+		{tombstonesOf(name), slices.Concat(sourceFirst(inTombstones(state)), tombstoneBookkeeping(state))},
 	}
 	if state.History != "" {
 		all = append(all, historyLayouts(name, state)...)
@@ -34,23 +34,22 @@ func layouts(name cdc.TableName, state cdc.State) []layout {
 	return all
 }
 
-var orderColumns = []cdc.Column{bookkeeping(tokenColumn, cdc.Blob), bookkeeping(hintColumn, cdc.BigInt)}
-
-func tombstoneLayout(state cdc.State) []cdc.Column {
-	return slices.Concat(tombstoneColumns(state), orderColumns, []cdc.Column{bookkeeping(deletedAtColumn, cdc.TimestampTZ)})
+// rowBookkeeping is Pintail's own columns in every row and tombstone. The first two are its times.
+var rowBookkeeping = []cdc.Column{
+	bookkeeping(syncedAtColumn, cdc.TimestampTZ), bookkeeping(changedAtColumn, cdc.TimestampTZ), bookkeeping(tokenColumn, cdc.Blob), bookkeeping(hintColumn, cdc.BigInt),
 }
 
-// tombstoneColumns returns the source's columns that a tombstone keeps: the key, then the labels.
-func tombstoneColumns(state cdc.State) []cdc.Column {
-	labels := slices.DeleteFunc(slices.Clone(state.Labels), func(label string) bool { return slices.Contains(state.Key, label) })
-	return state.ColumnsOf(append(slices.Clone(state.Key), labels...))
+// sourceFirst moves the columns that Pintail has made up, such as a document's identity, behind the source's.
+func sourceFirst(columns []cdc.Column) []cdc.Column {
+	own := func(c cdc.Column) bool { return isReserved(c.Name) }
+	return slices.Concat(slices.DeleteFunc(slices.Clone(columns), own), slices.DeleteFunc(slices.Clone(columns), func(c cdc.Column) bool { return !own(c) }))
 }
 
 func definitions(columns []cdc.Column) string {
 	return joinColumns(columns, ", ", func(c cdc.Column) string { return quote(c.Name) + " " + sqlType(c.Type) })
 }
 
-// evolve creates and alters tables. It must come before any other write to them in its
+// evolve creates and alters tables and their views. It must come before any other write to them in its
 // transaction, since DuckDB cannot commit an ALTER that follows a DELETE.
 func (s *session) evolve(ctx context.Context, t transition) error {
 	if t.state == "" {
@@ -64,14 +63,19 @@ func (s *session) evolve(ctx context.Context, t transition) error {
 			}
 			continue
 		}
-		err := s.execAll(ctx, s.alterations(before[i], after))
+		statements := s.alterations(before[i], after)
+		// A collection's table is made before its first document is read, whose columns would all follow Pintail's.
+		if len(t.from.Progress) == 0 && len(after.columns) > len(before[i].columns) {
+			statements = []string{"DROP TABLE " + s.path(after.name), "CREATE TABLE " + s.path(after.name) + " (" + definitions(after.columns) + ")"}
+		}
+		err := s.execAll(ctx, statements)
 		if classify(err) == final {
 			return cdc.Stop("a column of %q could not be widened; declare it as VARCHAR under `columns`: %w", after.name, err)
 		} else if err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.evolveViews(ctx, t)
 }
 
 func (s *session) create(ctx context.Context, source string, l layout) error {
@@ -83,13 +87,18 @@ func (s *session) create(ctx context.Context, source string, l layout) error {
 }
 
 func (s *session) createTable(ctx context.Context, name cdc.TableName, columns []cdc.Column) error {
-	if !s.schemas[name.Schema] {
-		if err := s.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+quote(s.catalog)+"."+quote(name.Schema)); err != nil {
-			return err
-		}
-		s.schemas[name.Schema] = true
+	if err := s.ensureSchema(ctx, name.Schema); err != nil {
+		return err
 	}
 	return s.exec(ctx, "CREATE TABLE "+s.path(name)+" ("+definitions(columns)+")")
+}
+
+func (s *session) ensureSchema(ctx context.Context, schema string) error {
+	if s.schemas[schema] {
+		return nil
+	}
+	s.schemas[schema] = true
+	return s.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+quote(s.catalog)+"."+quote(schema))
 }
 
 func (s *session) alterations(before, after layout) []string {

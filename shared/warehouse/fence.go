@@ -18,6 +18,8 @@ type transition struct {
 	assumptions []cdc.Assumption
 	// verified is set for the transition that ends a clean comparison with the source.
 	verified bool
+	// writes says that it may write rows although no point moves, as a repair does.
+	writes bool
 }
 
 func newTransition(from Table, state cdc.State, moved cdc.Progress, assumptions []cdc.Assumption) transition {
@@ -104,7 +106,7 @@ func (s *session) fence(ctx context.Context, all []transition) error {
 		if t.to.State.Source != cdc.Collection {
 			e.Assumptions = t.assumptions
 		}
-		if len(t.moved) > 0 {
+		if len(t.moved) > 0 || t.writes {
 			statement.Moves, e.SyncedAt = true, now
 			if changed := t.to.Progress.LastChange(); changed.Year() <= 9999 { // which is as far as JSON's times go
 				e.ChangedAt = changed
@@ -127,6 +129,11 @@ func (s *session) fence(ctx context.Context, all []transition) error {
 	default:
 		return cdc.Stop("%s.tables has more than one row for a table, such as %q; delete the copies", cdc.Prefix, all[0].from.Name)
 	}
+}
+
+// syncTime returns the expression for the time that the open transaction's fence has given a table.
+func (s *session) syncTime(name cdc.TableName) string {
+	return "(SELECT max(synced_at) FROM " + s.own("tables") + " WHERE id = " + literal(tableID(name)) + ")"
 }
 
 // restate stores what a transaction has learnt since its fence, if that changes the state.
@@ -156,7 +163,7 @@ func (w *Warehouse) amend(ctx context.Context, name cdc.TableName, edit func(*se
 			return err
 		}
 		t := newTransition(stored, draft.State, nil, nil)
-		if amended = t.to; t.state != "" {
+		if amended, t.writes = t.to, body != nil; t.state != "" {
 			written = t.to.version
 		}
 		return s.commit(ctx, &t, func() error {

@@ -47,7 +47,7 @@ func (s *session) ownSchema() []string {
 			incarnation VARCHAR, fence BIGINT, version VARCHAR, state VARCHAR, progress VARCHAR, ` + definitions(healthColumns) + ")",
 		"CREATE TABLE IF NOT EXISTS " + s.own("dead_letters") + " (" + definitions(deadLetterColumns) + ")",
 		"CREATE TABLE IF NOT EXISTS " + s.own("checkpoints") + " (key VARCHAR, revision BIGINT, data BLOB)",
-		s.healthView(),
+		s.createForgotten(), s.healthView(),
 	}
 }
 

@@ -103,6 +103,9 @@ func (s *session) sweep(ctx context.Context, t transition, sweep sweeping, now t
 			return 0, err
 		}
 	}
+	if err := s.bury(ctx, t.to, sweep.Untouched, now); err != nil {
+		return 0, err
+	}
 	swept, err := s.change(ctx, "DELETE FROM "+sweep.Table+" s WHERE "+sweep.Untouched)
 	switch {
 	case err != nil:

@@ -25,7 +25,8 @@ func (s *session) migrateFormat1(ctx context.Context) error {
 	case changed == 0:
 		return errOutdated
 	}
-	tables, err := s.loadFormat1(ctx)
+	now := time.Now()
+	tables, err := s.loadFormat1(ctx, now)
 	if err != nil {
 		return err
 	}
@@ -39,20 +40,32 @@ func (s *session) migrateFormat1(ctx context.Context) error {
 	for _, column := range healthColumns {
 		statements = append(statements, alter+" ADD COLUMN "+definitions([]cdc.Column{column}))
 	}
-	if err := s.execAll(ctx, append(statements, s.healthView())); err != nil {
+	if err := s.execAll(ctx, slices.Concat(statements, s.addTimes(tables, now), []string{s.createForgotten(), s.healthView()})); err != nil {
 		return err
 	}
 	// A writer that has committed since the tables were read has moved its fence.
 	changed, err := s.change(ctx, "UPDATE "+s.own("tables")+` t SET fence = t.fence + 1, version = s.version, state = s.state, progress = s.progress,
-		health = s.health, reason = nullif(s.reason, ''), changed_at = s.changed_at FROM `+upgraded+" s WHERE t.id = s.id AND t.fence = s.fence")
+		health = s.health, reason = nullif(s.reason, ''), changed_at = s.changed_at, synced_at = ?::TIMESTAMPTZ FROM `+upgraded+" s WHERE t.id = s.id AND t.fence = s.fence", stagedTime(now))
 	if err == nil && changed != int64(len(tables)) {
 		return errOutdated
 	}
 	return err
 }
 
-func (s *session) loadFormat1(ctx context.Context) (tables []Table, err error) {
-	now := time.Now()
+// addTimes gives stored rows the migration's time, as a default, which rewrites none of their other columns.
+func (s *session) addTimes(tables []Table, now time.Time) (statements []string) {
+	for _, t := range slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return !t.Created() }) {
+		for _, name := range []cdc.TableName{t.Name, tombstonesOf(t.Name)} {
+			for _, column := range rowBookkeeping[:2] {
+				statements = append(statements, fmt.Sprintf("ALTER TABLE IF EXISTS %s ADD COLUMN %s DEFAULT %s",
+					s.path(name), definitions([]cdc.Column{column}), literal(now.UTC().Format("2006-01-02 15:04:05.999999+00"))))
+			}
+		}
+	}
+	return statements
+}
+
+func (s *session) loadFormat1(ctx context.Context, now time.Time) (tables []Table, err error) {
 	err = s.query(ctx, func(rows *sql.Rows) error {
 		var t Table
 		var state, progress []byte

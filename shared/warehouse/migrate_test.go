@@ -40,7 +40,7 @@ const tableHealth = "SELECT table_name, state FROM _skippr.health"
 // contents returns every row that is the user's, or that a source's position rests on.
 func (w *world) contents() (all []string) {
 	for _, name := range w.sql("SELECT schema_name || '.' || table_name FROM duckdb_tables() WHERE NOT temporary AND table_name NOT IN ('tables', 'format')") {
-		all = append(all, w.sql("SELECT '"+name+"', * FROM "+name)...)
+		all = append(all, w.sql("SELECT '"+name+"', COLUMNS(lambda c: c NOT IN ('_skippr_synced_at', '_skippr_changed_at')) FROM "+name)...)
 	}
 	return append(all, w.sql("SELECT id, source, incarnation FROM _skippr.tables")...)
 }
@@ -73,6 +73,10 @@ func TestFormat1OpensWhole(t *testing.T) {
 	w.expect(tableHealth, migratedHealth...)
 	if after := w.contents(); strings.Join(after, "\n") != strings.Join(before, "\n") {
 		t.Errorf("the migration changed\n%q\ninto\n%q", before, after)
+	}
+
+	for _, name := range []string{"shop_public.orders", "shop_public._skippr_tombstones_orders", "app.docs"} {
+		w.expect("SELECT DISTINCT t._skippr_synced_at = h.synced_at AND t._skippr_changed_at > now() - INTERVAL 1 HOUR FROM "+name+" t, _skippr.health h", "true")
 	}
 
 	// Each table goes on as if today's code had written it.

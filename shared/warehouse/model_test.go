@@ -2,7 +2,9 @@ package warehouse_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"pintail/shared/cdc"
@@ -12,6 +14,7 @@ const (
 	modelKeys       = 12
 	modelSteps      = 150
 	modelPartitions = 3
+	modelColumns    = "id, to_json(t)->>'v', to_json(t)->>'big', to_json(t)->>'note'"
 )
 
 // version is a row of the model, and the seconds between which it was current.
@@ -103,22 +106,28 @@ func (m *model) publish(random *rand.Rand, w *world) []cdc.Change {
 func (m *model) check(w *world, pruned bool) {
 	w.t.Helper()
 	var rows, deleted, history []string
+	last := map[int]string{}
 	for _, row := range m.versions {
 		text, to := fmt.Sprint(row.id, "|", row.v, "|", row.big, "|", row.note), strconv.Itoa(row.to)
 		if row.to == 0 {
-			rows, to = append(rows, text), "NULL"
+			rows, to = append(rows, fmt.Sprint(text, "|", row.from)), "NULL"
 		}
+		last[row.id] = text + "|" + to
 		history = append(history, fmt.Sprint(text, "|", row.from, "|", to))
 	}
 	for id := range m.deleted {
 		deleted = append(deleted, strconv.Itoa(id))
 	}
-	const columns = "id, v, big, to_json(t)->>'note'"
+	second := func(column string) string {
+		return fmt.Sprintf(", (epoch(_skippr_%s) - %d)::INTEGER", column, start.Unix())
+	}
 	name, tombstones := w.batch.Table.Name, "SELECT id FROM shop._skippr_tombstones_"+w.batch.Table.Name
-	w.expect("SELECT "+columns+" FROM shop."+name+" t", rows...)
-	w.expect(fmt.Sprintf("SELECT %s, (epoch(_skippr_valid_from) - %d)::INTEGER, (epoch(_skippr_valid_to) - %[2]d)::INTEGER FROM shop.%s_history t", columns, start.Unix(), name), history...)
+	w.expect("SELECT "+modelColumns+second("changed_at")+" FROM shop."+name+" t", rows...)
+	w.expect("SELECT "+modelColumns+second("valid_from")+second("valid_to")+" FROM shop."+name+"_history t", history...)
 	w.expect("FROM _skippr.dead_letters")
-	if pruned {
+	if w.batch.Options.SoftDeletes {
+		w.expect("SELECT "+modelColumns+second("deleted_at")+" FROM shop."+name+"_all t", slices.Collect(maps.Values(last))...)
+	} else if pruned {
 		w.expect(tombstones + " WHERE id IN (SELECT id FROM shop." + name + ")")
 	} else {
 		w.expect(tombstones, deleted...)

@@ -13,12 +13,12 @@ import (
 	"pintail/shared/warehouse"
 )
 
-// eachSeed runs a property on random histories, with history on, and the stagings and unsent values in turn.
+// eachSeed runs a property on random histories, with history on, and the stagings, unsent values and from the fifth seed soft deletes in turn.
 func eachSeed(t *testing.T, seeds int, property func(*world, *rand.Rand, *model)) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newWorld(t, []warehouse.Staging{warehouse.StageTemp, warehouse.StageParquet}[seed%2])
-			w.batch.Options.History = true
+			w.batch.Options.History, w.batch.Options.SoftDeletes = true, seed >= 4
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			property(w, random, newModel(random, seed%4 >= 2))
 		})
@@ -61,13 +61,15 @@ func (w *world) renumber(random *rand.Rand, records []cdc.Change) []cdc.Change {
 
 // Writers take turns, so each finds that the others have outdated what it cached.
 func TestAnyDeliveryToWarmWritersEqualsTheModel(t *testing.T) {
-	eachSeed(t, 4, func(w *world, random *rand.Rand, m *model) {
+	eachSeed(t, 8, func(w *world, random *rand.Rand, m *model) {
 		writers := []*warehouse.Warehouse{w.Warehouse, w.another(nil), w.another(nil)}
+		copied := newWatermarkCopy(w, "id", modelColumns)
 		for _, batch := range scramble(random, w, m.publish(random, w)) {
 			result := must(writers[random.IntN(len(writers))].Apply(w.t.Context(), batch))(w.t)
 			if sum := result.Upserted + result.Deleted + result.Truncates + result.Superseded + result.Stale; sum != len(batch.Changes) {
 				w.t.Fatalf("%+v accounts for %d of %d changes", result.Counts, sum, len(batch.Changes))
 			}
+			copied.update()
 		}
 		m.check(w, false)
 	})
@@ -75,7 +77,7 @@ func TestAnyDeliveryToWarmWritersEqualsTheModel(t *testing.T) {
 
 // No offset repeats, so nothing warns the writer, and the guards in SQL must catch every old change.
 func TestAnyDeliveryAtNewOffsetsEqualsTheModel(t *testing.T) {
-	eachSeed(t, 4, func(w *world, random *rand.Rand, m *model) {
+	eachSeed(t, 8, func(w *world, random *rand.Rand, m *model) {
 		records := w.renumber(random, m.publish(random, w))
 		for _, batch := range cut(random, w, records) {
 			must(w.Apply(w.t.Context(), batch))(w.t)
@@ -141,5 +143,32 @@ func TestPruningAndRedriveLeaveTheModel(t *testing.T) {
 	})
 	if pruned == 0 {
 		t.Error("no tombstone was ever pruned")
+	}
+}
+
+// Keys are forgotten whenever they are deleted, and used again. Whatever came before is then delivered again.
+func TestNoReplayRestoresAForgottenRow(t *testing.T) {
+	forgotten := 0
+	eachSeed(t, 4, func(w *world, random *rand.Rand, m *model) {
+		w.batch.Options.SoftDeletes = true
+		records, writer := m.publish(random, w), w.another(nil)
+		erased := map[int]int{} // the second of each key's last forgotten delete
+		for _, batch := range cut(random, w, records) {
+			must(writer.Apply(w.t.Context(), batch))(w.t)
+			if gone := w.sql("SELECT id, (epoch(_skippr_deleted_at) - " + fmt.Sprint(start.Unix()) + ")::INTEGER FROM shop.orders_all WHERE _skippr_deleted_at IS NOT NULL ORDER BY id"); gone != nil {
+				var id, second int
+				must(fmt.Sscanf(gone[random.IntN(len(gone))], "%d|%d", &id, &second))(w.t)
+				must(w.Forget(w.t.Context(), table, fields("id", id), nil))(w.t)
+				erased[id], forgotten = second, forgotten+1
+			}
+		}
+		for _, batch := range scramble(random, w, records) {
+			must(writer.Apply(w.t.Context(), batch))(w.t)
+		}
+		m.versions = slices.DeleteFunc(m.versions, func(v *version) bool { return v.from < erased[v.id] })
+		m.check(w, false)
+	})
+	if forgotten == 0 {
+		t.Error("nothing was ever forgotten")
 	}
 }

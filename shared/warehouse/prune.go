@@ -17,13 +17,16 @@ var partitionOf = fmt.Sprintf("%s[-%d:]", tokenColumn, cdc.PartitionBytes)
 func (w *Warehouse) Prune(ctx context.Context, name cdc.TableName, before time.Time, limit cdc.Token) (int64, error) {
 	var removed int64
 	_, err := w.amend(ctx, name, func(s *session, t *Table) error {
-		if !t.Created() {
+		if !t.Created() || t.KeepsTombstones() != "" {
 			return nil
 		}
 		newest, err := s.highestTokens(ctx, tombstonesOf(name), deletedAtColumn+" < ?::TIMESTAMPTZ", stagedTime(before))
 		t.State.RaiseHorizons(t.Progress, newest, limit)
 		return err
 	}, func(s *session, t transition) error {
+		if t.to.KeepsTombstones() != "" {
+			return nil
+		}
 		// A dead letter's position is unknown, so any horizon might pass it. This count is under the fence.
 		size, err := s.count(ctx, t.to)
 		if err != nil {
@@ -44,6 +47,17 @@ func (w *Warehouse) Prune(ctx context.Context, name cdc.TableName, before time.T
 		return nil
 	})
 	return removed, err
+}
+
+// KeepsTombstones says why Prune leaves a table alone, or nothing.
+func (t Table) KeepsTombstones() string {
+	switch {
+	case t.State.Keyless():
+		return "it has no key, so its tombstones say which rows its deletes have taken; a snapshot clears them"
+	case t.State.SoftDeletes == cdc.SoftDeletesOn:
+		return "its tombstones are its deleted rows; turn `soft_deletes` off to prune them"
+	}
+	return ""
 }
 
 // highestTokens returns, by partition, the highest token among some of a table's rows.

@@ -35,6 +35,13 @@ func (w *Warehouse) Purge(ctx context.Context, name cdc.TableName, masks cdc.Mas
 				return err
 			}
 		}
+		if t.to.Created() { // so that what is built on the table takes the masked values
+			for _, l := range layouts(name, t.to.State)[:2] {
+				if err := s.exec(ctx, "UPDATE "+s.path(l.name)+" SET "+syncedAtColumn+" = "+s.syncTime(name)); err != nil {
+					return err
+				}
+			}
+		}
 		if !masks.Any() {
 			return nil
 		}

@@ -51,7 +51,14 @@ func (s *session) newReconcile(batch *cdc.Batch, table Table, newPlan func(Table
 	if err != nil {
 		return nil, err
 	}
-	return &reconcile{session: s, transition: newTransition(table, plan.State, plan.Moved, plan.Assumptions), batch: batch, plan: plan}, nil
+	r := &reconcile{session: s, batch: batch, plan: plan}
+	r.startFrom(table)
+	return r, nil
+}
+
+func (r *reconcile) startFrom(table Table) {
+	r.transition = newTransition(table, r.plan.State, r.plan.Moved, r.plan.Assumptions)
+	r.writes = len(r.plan.Rows)+len(r.plan.Truncates) > 0
 }
 
 // idle reports whether the batch only checks its table, and has found nothing to change.
@@ -70,6 +77,8 @@ func (r *reconcile) stageAll(ctx context.Context) (err error) {
 		}
 	}
 	switch {
+	case r.reads() && r.wanted == "" && r.plan.State.Keyless():
+		r.wanted, err = r.stageEntries(ctx, r.staged("wanted"), r.plan.WantedEntries())
 	case r.reads() && r.wanted == "":
 		r.wanted, err = r.stageWanted(ctx, r.staged("wanted"), r.plan.State, r.plan.Wanted())
 	case !r.reads() && r.rows.relation == "":
@@ -93,22 +102,34 @@ func (r *reconcile) fold(ctx context.Context, stored []cdc.Row) (err error) {
 		r.rows = stagedRows{}
 		return err
 	}
-	extras := []extra{{bookkeeping(deletedAtColumn, cdc.TimestampTZ), func(row *cdc.Row) driver.Value {
-		if !row.Deleted {
-			return nil
-		}
-		return stagedTime(row.Time)
-	}}, {bookkeeping(hintColumn, cdc.BigInt), func(row *cdc.Row) driver.Value {
-		if hint, ok := row.Token.Hint(); ok {
-			return hint
-		}
-		return nil
-	}}, {bookkeeping(meetsNoneColumn, cdc.Boolean), func(row *cdc.Row) driver.Value { return row.MeetsNone }}}
-	if state.HasPartial() {
+	r.rows, err = r.stageRows(ctx, r.staged("rows"), state, r.folded.Rows, rowExtras(state)...)
+	r.rows.relation = render("timed rows", struct {
+		Staged, Now string
+		Keyless     bool
+	}{r.rows.relation, r.syncTime(r.to.Name), state.Keyless()})
+	if err != nil {
+		r.rows = stagedRows{}
+	}
+	return err
+}
+
+// rowExtras is what is staged of a row besides its values and its token.
+func rowExtras(state cdc.State) []extra {
+	extras := []extra{
+		{bookkeeping(cdc.Prefix+"_micros", cdc.BigInt), func(row *cdc.Row) driver.Value { return stagedMicros(row.Time) }},
+		{bookkeeping(hintColumn, cdc.BigInt), stagedHint},
+		{bookkeeping(meetsNoneColumn, cdc.Boolean), func(row *cdc.Row) driver.Value { return row.MeetsNone }},
+	}
+	if state.HasPartial() || state.SoftDeletes != "" {
 		extras = append(extras, extra{bookkeeping(suppliedColumn, cdc.Varchar), func(row *cdc.Row) driver.Value { return stagedSupplied(state, row) }})
 	}
-	r.rows, err = r.stageRows(ctx, r.staged("rows"), state, r.folded.Rows, extras...)
-	return err
+	if state.Keyless() || state.SoftDeletes != "" {
+		extras = append(extras, extra{bookkeeping(lastColumn, cdc.Blob), func(row *cdc.Row) driver.Value { return stagedToken(row.Last) }})
+	}
+	if state.Keyless() {
+		extras = append(extras, extra{bookkeeping(cdc.Prefix+"_began", cdc.BigInt), func(row *cdc.Row) driver.Value { return stagedMicros(row.Began) }})
+	}
+	return extras
 }
 
 var errRowMissing = errors.New("an update or a delete met no row")
@@ -142,6 +163,12 @@ func (r *reconcile) writeRows(ctx context.Context) error {
 	}
 	if r.rows.deleted > 0 || slices.ContainsFunc(stored, func(row cdc.Row) bool { return row.Deleted }) {
 		r.tombstones = writeTombstones
+	}
+	if r.rows.deleted > 0 && r.to.State.SoftDeletes == cdc.SoftDeletesOn { // while the rows that they take their values from are still there
+		r.tombstones = leaveTombstones
+		if err := r.exec(ctx, render("replace rows", r.gravesStatement())); err != nil {
+			return err
+		}
 	}
 	switch {
 	case r.guarded():
@@ -191,20 +218,4 @@ func (r *reconcile) finish(ctx context.Context) error {
 	default:
 		return r.restate(ctx, &r.transition, state)
 	}
-}
-
-// belowToken takes in a row that was added by hand, and so has no token.
-const belowToken = "coalesce(" + tokenColumn + " < ?, true)"
-
-// raiseFloor removes the rows and tombstones that a new floor leaves below it.
-func (s *session) raiseFloor(ctx context.Context, t transition) error {
-	if t.to.State.Floor == t.from.State.Floor || !t.from.Created() {
-		return nil
-	}
-	for _, name := range []cdc.TableName{t.to.Name, tombstonesOf(t.to.Name)} {
-		if err := s.exec(ctx, "DELETE FROM "+s.path(name)+" WHERE "+belowToken, []byte(t.to.State.Floor)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -38,6 +38,9 @@ func (w *Warehouse) rekey(ctx context.Context, name cdc.TableName, unattended bo
 			return err
 		}
 		statements := []string{"DELETE FROM " + s.path(tombstonesOf(name))}
+		if t.to.State.SoftDeletes != "" { // they are its deleted rows, and go only where a live one has their new key
+			statements[0] += " t WHERE EXISTS (FROM " + s.path(name) + " s WHERE " + sameKey(t.to.State.ColumnsOf(t.to.State.Key), "t", "s") + ")"
+		}
 		if t.to.State.History != "" {
 			statements = append(statements, s.sealHistory(t)...)
 		}

@@ -93,7 +93,7 @@ func TestNewMasksStopUntilStoredValuesArePurged(t *testing.T) {
 		w.refuses("pintail purge", change)
 		must(0, w.Purge(t.Context(), table, masks, digest))(t)
 		w.apply(change)
-		w.expect("SELECT * EXCLUDE (_skippr_order_token, _skippr_order_hint) FROM shop.orders", "#1|c|NULL|NULL")
+		w.expect("SELECT * EXCLUDE (_skippr_synced_at, _skippr_changed_at, _skippr_order_token, _skippr_order_hint) FROM shop.orders", "#1|c|NULL|NULL")
 		w.expect("SELECT id, v, photo, _skippr_overflow FROM shop.orders_history", `#1|a|#B'|{"mail":"#M"}`, "#1|b|NULL|NULL", "#1|c|NULL|NULL")
 		w.expect("FROM shop.orders_history t WHERE t::VARCHAR LIKE '%secret%'")
 		w.expect(tombstones, "#2")

@@ -26,9 +26,12 @@ type agenda struct {
 func needsReview(batch *cdc.Batch, plan *cdc.Plan, state cdc.State) bool {
 	return plan.Outgrown != nil || slices.ContainsFunc(state.Findings, func(f cdc.Finding) bool {
 		return f.Kind == cdc.DeadLetters && (batch.Redriven != nil || batch.CaughtUp && len(plan.DeadLetters) == 0) ||
+			awaitsMatch(f) && state.Keyless() && len(plan.Rows)+len(plan.Truncates) > 0 ||
 			f.Kind.AwaitsOldRows() && (f.Basis.Witness == "" || batch.CaughtUp && len(plan.Rows) == 0 || plan.Touches(f.Basis.Witness))
 	})
 }
+
+func awaitsMatch(f cdc.Finding) bool { return f.Kind == cdc.RowAwaited || f.Kind == cdc.RowUnmatched }
 
 // review makes a transition, clears the findings that the table's rows have disproved, and converts columns.
 // It cannot be part of a batch's transaction, since DuckDB cannot commit an ALTER that follows a DELETE.
@@ -71,6 +74,8 @@ func (s *session) checkFindings(ctx context.Context, t *Table) error {
 		switch {
 		case f.Kind == cdc.DeadLetters:
 			err = s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&stands) }, "SELECT EXISTS (FROM "+s.own("dead_letters")+" WHERE source = ?)", t.Source)
+		case awaitsMatch(f) && t.State.Keyless():
+			stands, err = s.hasUnmatched(ctx, *t, f.Basis.Met)
 		case f.Kind.AwaitsOldRows():
 			f.Basis.Witness, err = s.findOldRow(ctx, *t, f)
 			stands = f.Basis.Witness != ""

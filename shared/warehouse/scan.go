@@ -48,19 +48,28 @@ func indexOf(columns []cdc.Column, field string) int {
 	return slices.IndexFunc(columns, func(c cdc.Column) bool { return c.Field == field })
 }
 
-func (s *session) scan(ctx context.Context, name cdc.TableName, columns []cdc.Column, deletedAt string, match []cdc.Field, each func(StoredRow) error) error {
-	where, args := "true", []any{}
+// matching returns the condition that the row t has some fields' values.
+func matching(name cdc.TableName, columns []cdc.Column, match []cdc.Field) (where string, args []any, err error) {
+	where = "true"
 	for _, field := range match {
 		i := indexOf(columns, field.Name)
 		if i < 0 {
-			return cdc.Stop("%q has no column for the field %q", name, field.Name)
+			return "", nil, cdc.Stop("%q has no column for the field %q", name, field.Name)
 		}
 		value, err := cdc.Fit(field.Value, columns[i].Type)
 		if err != nil {
-			return cdc.Stop("%q: %w", field.Name, err)
+			return "", nil, cdc.Stop("%q: %w", field.Name, err)
 		}
 		where += fmt.Sprintf(" AND t.%s IS NOT DISTINCT FROM %s", quote(columns[i].Name), fromText("?", columns[i].Type))
 		args = append(args, staged(value))
+	}
+	return where, args, nil
+}
+
+func (s *session) scan(ctx context.Context, name cdc.TableName, columns []cdc.Column, deletedAt string, match []cdc.Field, each func(StoredRow) error) error {
+	where, args, err := matching(name, columns, match)
+	if err != nil {
+		return err
 	}
 	var token []byte
 	var at sql.NullTime

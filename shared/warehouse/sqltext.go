@@ -12,6 +12,8 @@ const (
 	tokenColumn     = cdc.Prefix + "_order_token"
 	hintColumn      = cdc.Prefix + "_order_hint"
 	suppliedColumn  = cdc.Prefix + "_value_tokens"
+	syncedAtColumn  = cdc.Prefix + "_synced_at"
+	changedAtColumn = cdc.Prefix + "_changed_at"
 	deletedAtColumn = cdc.Prefix + "_deleted_at"
 )
 

@@ -123,9 +123,34 @@ func stagedTime(t time.Time) driver.Value {
 	return value.Text
 }
 
+// stagedMicros is stagedTime for a time that every row has, where text would be slow.
+func stagedMicros(t time.Time) driver.Value {
+	if t.IsZero() || t.Year() < 1 || t.Year() > 9999 {
+		return nil
+	}
+	return t.UnixMicro()
+}
+
+func stagedHint(row *cdc.Row) driver.Value {
+	if len(row.Token) < cdc.TailBytes {
+		return nil
+	}
+	if hint, ok := row.Token.Hint(); ok {
+		return hint
+	}
+	return nil
+}
+
+func stagedToken(token cdc.Token) driver.Value {
+	if token == "" {
+		return nil
+	}
+	return []byte(token)
+}
+
 // stagedSupplied returns a row's value tokens, as a JSON object keyed by column name.
 func stagedSupplied(state cdc.State, row *cdc.Row) driver.Value {
-	if row.Supplied == nil || row.Deleted {
+	if row.Supplied == nil || row.Deleted && row.Last == "" {
 		return nil
 	}
 	byName := make(map[string]cdc.Token, len(row.Supplied))

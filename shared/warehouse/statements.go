@@ -10,7 +10,8 @@ import (
 
 // rowsStatement is the data of the templates "replace rows" and "append rows".
 type rowsStatement struct {
-	Table, Staged string
+	// Written is the condition for the staged rows that Table gets, and Stored where they find the values that they keep.
+	Table, Staged, Written, Stored string
 	// Columns are those to insert: the key, the others that any row has a value in, and Pintail's own.
 	Key, Columns []cdc.Column
 	// Keeping is Columns again, if any row keeps stored values.
@@ -26,14 +27,24 @@ type keptSource struct {
 }
 
 func (r *reconcile) rowsStatement() rowsStatement {
-	state := r.to.State
-	statement := rowsStatement{
-		Table: r.path(r.to.Name), Staged: r.rows.relation, Key: state.ColumnsOf(state.Key),
-		Columns: slices.Concat(r.rows.columns, orderColumns), Guard: r.guard(), Outranked: outranked,
+	own, table := slices.Clone(rowBookkeeping), r.path(r.to.Name)
+	if r.to.State.HasPartial() {
+		own = append(own, bookkeeping(suppliedColumn, cdc.Varchar))
 	}
-	if state.HasPartial() {
-		statement.Columns = append(statement.Columns, bookkeeping(suppliedColumn, cdc.Varchar))
-	}
+	return r.completed(rowsStatement{Table: table, Staged: r.rows.relation, Written: "NOT " + stagedDeleted, Stored: table, Guard: r.guard()}, own)
+}
+
+// gravesStatement is for the tombstones of a table with soft deletes. The values that one keeps are in its key's row, or its earlier tombstone.
+func (r *reconcile) gravesStatement() rowsStatement {
+	state, tombstones, columns := r.to.State, r.path(tombstonesOf(r.to.Name)), columnList(r.rows.columns, "")
+	return r.completed(rowsStatement{
+		Table: tombstones, Staged: asTombstones(r.rows.relation, state, r.rows.columns), Written: stagedDeleted,
+		Stored: "(SELECT " + columns + " FROM " + asTombstones(r.path(r.to.Name), state, r.rows.columns) + " UNION ALL SELECT " + columns + " FROM " + tombstones + ")",
+	}, tombstoneBookkeeping(state))
+}
+
+func (r *reconcile) completed(statement rowsStatement, own []cdc.Column) rowsStatement {
+	statement.Key, statement.Columns, statement.Outranked = r.to.State.ColumnsOf(r.to.State.Key), slices.Concat(r.rows.columns, own), outranked
 	for i := 0; len(r.rows.kept) > 0 && i < len(statement.Columns); i++ {
 		statement.Keeping = append(statement.Keeping, keptSource{Name: statement.Columns[i].Name, Flag: r.rows.kept[statement.Columns[i].Name]})
 	}
@@ -66,7 +77,9 @@ type tombstonesStatement struct {
 }
 
 func (r *reconcile) tombstonesStatement() tombstonesStatement {
-	key, columns := r.to.State.ColumnsOf(r.to.State.Key), tombstoneLayout(r.to.State)
+	state := r.to.State
+	state.SoftDeletes = "" // this statement leaves last values as they are
+	key, columns := state.ColumnsOf(state.Key), slices.Concat(tombstoneColumns(state), tombstoneBookkeeping(state))
 	return tombstonesStatement{
 		Tombstones: r.path(tombstonesOf(r.to.Name)), Staged: r.rows.relation,
 		Key: key, Columns: columns, Assigned: columns[len(key):], Guard: r.guard(), Outranked: outranked,

@@ -32,6 +32,9 @@ func (s *session) stageWanted(ctx context.Context, name string, state cdc.State,
 // that a changed key must carry over. Any other cell is elided, and stays in the warehouse.
 func (s *session) readStored(ctx context.Context, t Table, wanted string, moves bool) ([]cdc.Row, error) {
 	state := t.State
+	if state.Keyless() {
+		return s.readEntries(ctx, t, wanted)
+	}
 	key := state.ColumnsOf(state.Key)
 	type cell struct {
 		Text  string
@@ -41,8 +44,9 @@ func (s *session) readStored(ctx context.Context, t Table, wanted string, moves 
 		Table, Tombstones, Wanted, Supplied, KeyText string
 		Key                                          []cdc.Column
 		Cells                                        []cell
+		Soft                                         bool
 	}{
-		Table: s.path(t.Name), Tombstones: s.path(tombstonesOf(t.Name)), Wanted: wanted, Supplied: "NULL", Key: key,
+		Table: s.path(t.Name), Tombstones: s.path(tombstonesOf(t.Name)), Wanted: wanted, Supplied: "NULL", Key: key, Soft: state.SoftDeletes == cdc.SoftDeletesOn,
 		KeyText: joinColumns(key, ", ", func(c cdc.Column) string { return toText("s."+quote(c.Name), c.Type) }),
 	}
 	if state.HasPartial() {
@@ -56,11 +60,12 @@ func (s *session) readStored(ctx context.Context, t Table, wanted string, moves 
 	}
 
 	var stored []cdc.Row
-	var token []byte
+	var token, last []byte
+	var changed sql.NullTime
 	var deleted, moved bool
 	var suppliedText sql.NullString
 	texts := make([]sql.NullString, len(key)+len(cells))
-	targets := []any{&token, &deleted, &moved, &suppliedText}
+	targets := []any{&token, &deleted, &moved, &changed, &last, &suppliedText}
 	for i := range texts {
 		targets = append(targets, &texts[i])
 	}
@@ -68,10 +73,7 @@ func (s *session) readStored(ctx context.Context, t Table, wanted string, moves 
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
-		row := cdc.Row{Token: cdc.Token(token), Deleted: deleted, Elided: !deleted}
-		if _, err := row.Token.Parts(); err != nil {
-			row.Token = cdc.Unranked
-		}
+		row := cdc.Row{Token: storedToken(token), Time: changed.Time, Deleted: deleted, Last: cdc.Token(last), Elided: !deleted || len(last) > 0}
 		for i, column := range key {
 			row.Key = append(row.Key, scanned(texts[i], column.Type))
 		}
@@ -88,6 +90,13 @@ func (s *session) readStored(ctx context.Context, t Table, wanted string, moves 
 		return nil, err
 	}
 	return stored, nil
+}
+
+func storedToken(raw []byte) cdc.Token {
+	if _, err := cdc.Token(raw).Parts(); err != nil {
+		return cdc.Unranked
+	}
+	return cdc.Token(raw)
 }
 
 func scanned(text sql.NullString, t cdc.Type) cdc.Value {

@@ -25,6 +25,8 @@ type Table struct {
 	present bool
 	// succeeds is set for a new table whose source has had another.
 	succeeds bool
+	// erasures counts those of its source.
+	erasures int64
 }
 
 // Offsets returns the highest Kafka offset that each partition has brought to the table.
@@ -148,7 +150,7 @@ func (s *session) load(ctx context.Context, where string, args ...any) ([]Table,
 	err := s.query(promptly(ctx), func(rows *sql.Rows) error {
 		var t Table
 		var state, progress []byte
-		if err := rows.Scan(&t.Name.Schema, &t.Name.Name, &t.Source, &t.Stamp.Incarnation, &t.Stamp.Commits, &t.version, &state, &progress, &t.present, &t.succeeds); err != nil {
+		if err := rows.Scan(&t.Name.Schema, &t.Name.Name, &t.Source, &t.Stamp.Incarnation, &t.Stamp.Commits, &t.version, &state, &progress, &t.present, &t.succeeds, &t.erasures); err != nil {
 			return err
 		}
 		if err := errors.Join(json.Unmarshal(state, &t.State), json.Unmarshal(progress, &t.Progress)); err != nil {
@@ -157,7 +159,7 @@ func (s *session) load(ctx context.Context, where string, args ...any) ([]Table,
 		t.Stamp.Epoch = len(t.State.Epochs)
 		tables = append(tables, t)
 		return nil
-	}, render("load", struct{ Catalog, Tables, Where string }{s.catalog, s.own("tables"), where}), args...)
+	}, render("load", struct{ Catalog, Tables, Forgotten, Where string }{s.catalog, s.own("tables"), s.own("forgotten"), where}), args...)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,8 @@ type Warehouse struct {
 	refreshToken bool
 	fileLimit    int64 // 0 leaves MemoryLimit, or else DuckDB's own
 	// cache holds what this writer last knew of each table, by id. The fence checks it.
-	cache map[string]Table
+	cache  map[string]Table
+	erased map[string]erasures // by source
 	// divisible says that the running operation is better tried in parts than given more memory.
 	divisible bool
 	// frugal says that a file's rows have proved so large that memory matters more than speed.
@@ -69,7 +70,7 @@ func New(options Options) *Warehouse {
 			options.Staging = StageParquet
 		}
 	}
-	return &Warehouse{options: options, fileLimit: options.fileLimit(firstFileLimit), turn: make(chan struct{}, 1), cache: map[string]Table{}}
+	return &Warehouse{options: options, fileLimit: options.fileLimit(firstFileLimit), turn: make(chan struct{}, 1), cache: map[string]Table{}, erased: map[string]erasures{}}
 }
 
 // Init connects, and creates Pintail's own schema if it is missing.

@@ -119,8 +119,8 @@ func rowsAsText(db *sql.DB, query string) (all []string, err error) {
 	return all, errors.Join(err, rows.Err(), rows.Close())
 }
 
-// snapshotIncrementally signals a connector whose source is idle, and waits for the rows and for word that they are all.
-func (p printed) snapshotIncrementally(t *testing.T, table string, rows int) {
+// snapshot signals a connector whose source is idle, and waits for the rows and for word that they are all.
+func (p printed) snapshot(t *testing.T, kind cdc.SnapshotKind, table string, rows int) {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(p.kafka.Addr))
 	if err != nil {
@@ -128,18 +128,22 @@ func (p printed) snapshotIncrementally(t *testing.T, table string, rows int) {
 	}
 	defer client.Close()
 	id := p.prefix + "-request"
-	signal := fmt.Sprintf(`{"id": %q, "type": "execute-snapshot", "data": {"data-collections": [%q], "type": "incremental"}}`, id, table)
-	if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: "printed-signals", Key: []byte(p.prefix), Value: []byte(signal)}).FirstErr(); err != nil {
-		t.Fatal(err)
-	}
+	signal := fmt.Sprintf(`{"id": %q, "type": "execute-snapshot", "data": {"data-collections": [%q], "type": %q}}`, id, table, kind)
 	count := func(topic, first, second string) int {
 		return len(slices.DeleteFunc(p.kafka.Records(t, topic), func(r *kgo.Record) bool {
 			return !bytes.Contains(r.Value, []byte(first)) || !bytes.Contains(r.Value, []byte(second))
 		}))
 	}
-	stack.Eventually(t, "the incremental snapshot", func() error {
-		read, ended := count(p.prefix+"."+table, `"snapshot":"incremental"`, `"op":"r"`), count("printed-notifications", id, `"type":"COMPLETED"`)
-		if read != rows || ended != 1 {
+	progress := func() (read, ended int) {
+		return count(p.prefix+"."+table, `"op":"r"`, ""), count("printed-notifications", `"connector_name":"`+p.prefix+`"`, `"type":"COMPLETED"`)
+	}
+	readBefore, endedBefore := progress()
+	if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: "printed-signals", Key: []byte(p.prefix), Value: []byte(signal)}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+	stack.Eventually(t, "the snapshot", func() error {
+		read, ended := progress()
+		if read, ended = read-readBefore, ended-endedBefore; read != rows || ended != 1 {
 			return errors.Join(fmt.Errorf("%d of %d rows, and %d notices of its end", read, rows, ended), p.connect.Running(p.prefix))
 		}
 		return nil

@@ -46,34 +46,36 @@ func printedForPostgres(t *testing.T, p printed) {
 		CREATE TABLE film (id int PRIMARY KEY, rating text DEFAULT 'G', plot text, scores float8[], length interval);
 		CREATE TABLE `+odd+` (id int PRIMARY KEY);
 		CREATE TABLE keyless (n int);
-		CREATE TABLE "Film" AS SELECT 1 AS n;
+		CREATE UNLOGGED TABLE "Film" AS SELECT 1 AS n;
 		INSERT INTO payment SELECT i, 2020 + i % 9 FROM generate_series(11, 2510) i;
 		INSERT INTO payment VALUES (1, 2024, NULL, `+large+`), (2, 2025, 7, NULL), (3, 2025, DEFAULT, 'x');
 		INSERT INTO film VALUES (1, NULL, `+large+`, (SELECT array_agg(sqrt(i)) FROM generate_series(1, 3000) i), '1 month 2 days');
-		INSERT INTO `+odd+` VALUES (1), (2); INSERT INTO keyless VALUES (1)`)
+		INSERT INTO `+odd+` VALUES (1), (2); INSERT INTO keyless VALUES (1), (1)`)
 	p.mirrors = [][2]string{
 		{"SELECT id, year, tip, md5(receipt) FROM payment", "SELECT id, year, tip, md5(receipt) FROM pagila_public.payment"},
 		{"SELECT id, rating, md5(plot), cardinality(scores), scores[2916]::int, extract(month FROM length)::int FROM film",
 			"SELECT id, rating, md5(plot), len(scores), scores[2916]::int, extract(month FROM length)::int FROM pagila_public.film"},
 		{"SELECT id FROM " + odd, ""},
+		{"SELECT n FROM keyless", "SELECT n FROM pagila_public.keyless"},
 	}
-	p.create(t, `left out "public.Film", "public.keyless"`)
+	p.create(t, `left out "public.Film"`)
 	p.mirrors[2][1] = "SELECT id FROM " + p.tableOf(t, "Odd")
 	p.awaitMirror(t)
 	stack.Exec(t, p.db, "INSERT INTO payment VALUES (4, 2026, NULL, NULL)", "UPDATE payment SET tip = NULL WHERE id = 2", "DELETE FROM payment WHERE id = 3",
 		"UPDATE payment SET tip = 1 WHERE id = 1", "UPDATE payment SET year = 2027 WHERE id = 1", "UPDATE film SET rating = 'R'", "INSERT INTO film (id, rating) VALUES (2, NULL)",
 		"TRUNCATE "+odd, "INSERT INTO "+odd+" VALUES (3)", "UPDATE keyless SET n = 2")
 	p.awaitMirror(t)
-	p.snapshotIncrementally(t, "public.payment", 2503)
+	p.snapshot(t, cdc.Incremental, "public.payment", 2503)
 	p.expectDoctor(t, nil, "--signal-topic", "printed-signals", "--notification-topic", "printed-notifications")
 
 	// WAL that the connector is not sent must not pile up behind its slot.
 	var written string
-	stack.Exec(t, p.db, "INSERT INTO keyless SELECT generate_series(1, 1000)")
+	stack.Exec(t, p.db, "CREATE TABLE unpublished AS SELECT generate_series(1, 1000) AS n")
 	if err := p.db.QueryRow("SELECT pg_current_wal_lsn()::text").Scan(&written); err != nil {
 		t.Fatal(err)
 	}
 	p.awaitTrue(t, "the slot to move", "SELECT confirmed_flush_lsn > '"+written+"' FROM pg_replication_slots")
+	stack.Exec(t, p.db, "DROP TABLE unpublished", "CREATE TABLE later (n int)")
 	stack.Eventually(t, "enough heartbeats", func() error { return p.statusIs(t, ops.Alive, cdc.OK) })
 
 	p.put(t, "/connectors/pagila/stop")
@@ -99,8 +101,8 @@ func printedForPostgres(t *testing.T, p printed) {
 	bare.expectDoctor(t, map[string]string{
 		"truncates": "skipped.operations=none", "nulls": "value.converter.replace.null.with.default=false", "types": "interval.handling.mode=string",
 		"heartbeats": "heartbeat.interval.ms=", "signals": "signal.enabled.channels=source,kafka", "incremental snapshots": "read.only=true",
-		"notifications": "notification.enabled.channels=sink", "tables": `"public.keyless"`,
-		"replica identity": `ALTER TABLE "public"."keyless" REPLICA IDENTITY FULL`, "partitions": "SET (publish_via_partition_root = true)",
+		"notifications": "notification.enabled.channels=sink", "tables": `"public.Film"`,
+		"replica identity": `ALTER TABLE "public"."later" REPLICA IDENTITY FULL`, "partitions": "SET (publish_via_partition_root = true)",
 	})
 	p.connect.Remove(t, "bare")
 
@@ -119,18 +121,21 @@ func printedForMariaDB(t *testing.T, p printed) {
 			PARTITION BY RANGE (year) (PARTITION earlier VALUES LESS THAN (2025), PARTITION later VALUES LESS THAN MAXVALUE);
 		CREATE TABLE `+odd+` (id int PRIMARY KEY);
 		CREATE TABLE keyless (n int);
+		CREATE TABLE kept (id int PRIMARY KEY) WITH SYSTEM VERSIONING;
+		INSERT INTO keyless VALUES (1), (1), (2);
 		INSERT INTO payment (id, year) SELECT seq, 2020 + seq % 9 FROM seq_11_to_2510;
 		INSERT INTO payment VALUES (1, 2024, NULL, repeat('long', 9000), 18446744073709551615), (2, 2025, 7, NULL, 1), (3, 2025, DEFAULT, 'x', NULL);
 		INSERT INTO `+odd+` VALUES (1), (2)`)
-	p.create(t, `left out "app.keyless"`)
+	p.create(t, `left out "app.kept"`)
 	p.mirrors = [][2]string{
 		{"SELECT id, year, tip, md5(receipt), serial FROM payment", "SELECT id, year, tip, md5(receipt), serial::varchar FROM sakila_app.payment"},
 		{"SELECT id FROM " + odd, "SELECT id FROM " + p.tableOf(t, "Odd")},
+		{"SELECT n FROM keyless", "SELECT n FROM sakila_app.keyless"},
 	}
 	p.awaitMirror(t)
 	stack.Exec(t, p.db, "INSERT INTO payment VALUES (4, 2026, NULL, NULL, 9223372036854775808)", "UPDATE payment SET tip = NULL WHERE id = 2", "DELETE FROM payment WHERE id = 3",
-		"UPDATE payment SET year = 2027 WHERE id = 1", "TRUNCATE "+odd, "INSERT INTO "+odd+" VALUES (3)")
+		"UPDATE payment SET year = 2027 WHERE id = 1", "TRUNCATE "+odd, "INSERT INTO "+odd+" VALUES (3)", "UPDATE keyless SET n = n + 1", "DELETE FROM keyless WHERE n = 2 LIMIT 1")
 	p.awaitMirror(t)
-	p.snapshotIncrementally(t, "app.payment", 2503)
+	p.snapshot(t, cdc.Blocking, "app.payment", 2503)
 	p.expectDoctor(t, nil, "--signal-topic", "printed-signals", "--notification-topic", "printed-notifications")
 }

@@ -16,8 +16,8 @@ func TestMariaDB(t *testing.T) {
 		"CREATE TABLE kept (id int PRIMARY KEY) WITH SYSTEM VERSIONING; CREATE VIEW seen AS SELECT 1; CREATE DATABASE crm; CREATE TABLE crm.orders (id int PRIMARY KEY)")
 	url := fmt.Sprintf("mysql://cdc:%s@127.0.0.1:%d/app?tls=false", secret, server.Port)
 	plan := write(t, connector.Options{Source: url})
-	expectIn(t, fmt.Sprint(plan.Config), "MariaDbConnector", "topic.prefix:app ", "table.include.list:app\\.a`b\\x2c\\x20c,app\\.orders ", "database.ssl.mode:disable ")
-	expectIn(t, strings.Join(plan.Warnings, "\n"), `"app.keyless"`, `"app.kept": a system-versioned`)
+	expectIn(t, fmt.Sprint(plan.Config), "MariaDbConnector", "topic.prefix:app ", "table.include.list:app\\.a`b\\x2c\\x20c,app\\.keyless,app\\.orders ", "database.ssl.mode:disable ")
+	expectIn(t, strings.Join(plan.Warnings, "\n"), `"app.kept": a system-versioned`)
 	other := write(t, connector.Options{Source: url, Prefix: "both", Tables: []string{"*.orders"}})
 	if other.Config["database.include.list"] != "app,crm" || other.Config["database.server.id"] == plan.Config["database.server.id"] {
 		t.Errorf("got %v", other.Config)
@@ -33,7 +33,7 @@ func TestMariaDB(t *testing.T) {
 		t.Errorf("it still asks for %q", again.SQL)
 	}
 	expect(t, one(t, with(plan.Config, "bigint.unsigned.handling.mode", "", "table.include.list", "", "table.exclude.list", "app.kept"), url),
-		faults{"types": `failure: in "app.orders"`, "tables": `warning: "app.keyless"`})
+		faults{"types": `failure: in "app.orders"`})
 
 	expect(t, one(t, with(plan.Config, "read.only", "true"), url), faults{"incremental snapshots": "warning: read.only=false"})
 	marked := one(t, with(plan.Config, "signal.data.collection", "app.marks"), url)

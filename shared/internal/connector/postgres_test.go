@@ -54,10 +54,10 @@ func TestAWrittenConnectorPassesItsChecks(t *testing.T) {
 	options := connector.Options{Source: url, Prefix: "Shop.eu", Exclude: []string{"Small"}, Address: "db:6432", Heartbeat: time.Minute}
 	plan := write(t, options)
 	script := strings.Join(plan.SQL, "\n")
-	expectIn(t, strings.Join(plan.Warnings, "\n"), `"public.heir", "public.keyless": Pintail cannot yet load`, `"public.cache": an unlogged`, `"public.deferred": with a DEFERRABLE`, `"public.parent": a parent`)
-	expectIn(t, script, `"payment" REPLICA IDENTITY FULL`, `"payment_new_0" REPLICA IDENTITY FULL`, `"film" REPLICA IDENTITY FULL`, "REPLICATION", `U&"new\+00000Aline\+00005C"`)
+	expectIn(t, strings.Join(plan.Warnings, "\n"), `"public.cache": an unlogged`, `"public.deferred": with a DEFERRABLE`, `"public.parent": a parent`)
+	expectIn(t, script, `"payment" REPLICA IDENTITY FULL`, `"payment_new_0" REPLICA IDENTITY FULL`, `"film" REPLICA IDENTITY FULL`, `"keyless" REPLICA IDENTITY FULL`, "REPLICATION", `U&"new\+00000Aline\+00005C"`)
 	expectIn(t, fmt.Sprint(plan.Config), "database.password:${env:DEBEZIUM_SHOP_EU_PASSWORD}", "database.hostname:db ", "heartbeat.interval.ms:60000", "provide.transaction.metadata:true", `(?-i)public\.small`)
-	if len(plan.Warnings) != 4 || plan.Tables != 7 || strings.Contains(script, `"small" REPLICA`) || strings.Contains(plan.Config["table.include.list"], "${") {
+	if len(plan.Warnings) != 3 || plan.Tables != 9 || strings.Contains(script, `"small" REPLICA`) || strings.Contains(plan.Config["table.include.list"], "${") {
 		t.Errorf("got %+v", plan)
 	}
 	install(t, db, plan)
@@ -90,7 +90,7 @@ func TestEachFaultOfTheSourceHasACureThatWorks(t *testing.T) {
 			"INSERT INTO payment VALUES (1, 2025, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 400) i))", "replica identity", `warning: "payment_2025" REPLICA`},
 		{"ALTER TABLE small ALTER price SET NOT NULL; CREATE UNIQUE INDEX by_price ON small (price); ALTER TABLE small REPLICA IDENTITY USING INDEX by_price",
 			"replica identity", "failure: does not carry its primary key"},
-		{"ALTER PUBLICATION pintail_cures ADD TABLE keyless", "replica identity", `failure: refuses each UPDATE and DELETE on "public.keyless"`},
+		{"ALTER TABLE keyless REPLICA IDENTITY DEFAULT", "replica identity", `failure: refuses each UPDATE and DELETE on "public.keyless"`},
 		{"REVOKE SELECT ON film FROM " + plan.Config["database.user"], "grants", `failure: may not read "public.film"`},
 	} {
 		stack.Exec(t, db, c.damage)
@@ -149,7 +149,7 @@ func TestBadOptionsNameTheRemedyAndNoPassword(t *testing.T) {
 	_, url := newDatabase(t, shop)
 	for want, o := range map[string]connector.Options{
 		"matches no table":         {Source: url, Tables: []string{"payment_old"}},
-		"no table to capture":      {Source: url, Tables: []string{"public.key*"}},
+		"no table to capture":      {Source: url, Exclude: []string{"*"}},
 		"a URL is not a table":     {Source: url, Exclude: []string{url}},
 		"check --prefix":           {Source: url, Prefix: "a b"},
 		"and not the password":     {Source: url, Password: secret},

@@ -33,6 +33,7 @@ func checkIdentity(s subject, p *problems) {
 	published := s.source.publications[s.config.publication()].tables
 	makeFull(Failure, "PostgreSQL refuses each UPDATE and DELETE on %s, since it is published with no replica identity",
 		where(s.source.tables, func(t *table) bool { return published[t] }), func(t *table) bool { return t.identity == noIdentity && !t.partitioned })
+	makeFull(Failure, "with no primary key, only the whole old row says what an update or a delete has changed in %s", s.captured, func(t *table) bool { return t.flaw == "" && t.keyless })
 	makeFull(Failure, "a delete from %s does not carry its primary key", s.captured,
 		func(t *table) bool { return t.flaw == "" && (t.identity == noIdentity || t.identity == otherIdentity) })
 	const lost = "an update that leaves a large (TOASTed) value of %s unchanged sends it as null"

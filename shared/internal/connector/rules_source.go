@@ -76,11 +76,7 @@ func checkTables(s subject, p *problems) {
 		p.tell(Failure, "it captures none of the tables that the source's user can see; check table.include.list, and that --source is the database that it reads")
 	}
 	for _, flaw := range flaws {
-		// Without a primary key Debezium takes a unique index, or the columns that it is told to.
-		flawed := where(s.captured, func(t *table) bool {
-			return t.flaw == flaw && (flaw != keyless || !t.unique && s.config["message.key.columns"] == "")
-		})
-		if len(flawed) > 0 {
+		if flawed := where(s.captured, func(t *table) bool { return t.flaw == flaw }); len(flawed) > 0 {
 			p.tell(Warning, "%s: %s, or leave it out of table.include.list", named(flawed), flaw)
 		}
 	}
@@ -101,14 +97,13 @@ func checkTables(s subject, p *problems) {
 type flaw string
 
 const (
-	keyless    flaw = "Pintail cannot yet load a table without a primary key; add one"
 	deferrable flaw = "with a DEFERRABLE primary key, changes arrive in an order that deletes live rows; make it immediate"
 	unlogged   flaw = "an unlogged table's changes are not in the log; run ALTER TABLE ... SET LOGGED"
 	inherited  flaw = "a parent's snapshot has its children's rows, and its changes do not; partition it instead"
 	versioned  flaw = "a system-versioned table logs its old versions as rows; drop its versioning"
 )
 
-var flaws = []flaw{keyless, deferrable, unlogged, inherited, versioned}
+var flaws = []flaw{deferrable, unlogged, inherited, versioned}
 
 func byteSize(n int64) string {
 	if n < 1<<30 {

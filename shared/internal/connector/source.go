@@ -32,7 +32,7 @@ type source struct {
 type table struct {
 	schema, name string
 	flaw         flaw // empty if it can be mirrored
-	unique       bool // it has a unique index
+	keyless      bool // it has no primary key
 	// inexact is set if it has a type that Debezium's defaults change: an interval, or a BIGINT UNSIGNED.
 	inexact bool
 	// cascades is set if a foreign key changes its rows, and the log does not show it.

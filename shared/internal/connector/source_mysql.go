@@ -18,9 +18,7 @@ var mySQLTraits = []struct {
 	query string
 	mark  func(*table)
 }{
-	{"SELECT table_schema, table_name FROM information_schema.statistics WHERE index_name = 'PRIMARY' AND table_schema NOT IN " + ownSchemas, func(t *table) { t.flaw = "" }},
 	{"SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'SYSTEM VERSIONED'", func(t *table) { t.flaw = versioned }},
-	{"SELECT table_schema, table_name FROM information_schema.statistics WHERE non_unique = 0 AND table_schema NOT IN " + ownSchemas, func(t *table) { t.unique = true }},
 	{"SELECT table_schema, table_name FROM information_schema.columns WHERE column_type LIKE 'bigint%unsigned%' AND table_schema NOT IN " + ownSchemas, func(t *table) { t.inexact = true }},
 }
 
@@ -42,7 +40,7 @@ func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
 	}
 	err := eachTable("SELECT table_schema, table_name FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema NOT IN "+
 		ownSchemas+" ORDER BY 1, 2", func(name [2]string) {
-		byName[name] = &table{schema: name[0], name: name[1], flaw: keyless}
+		byName[name] = &table{schema: name[0], name: name[1]}
 		s.tables = append(s.tables, byName[name])
 	})
 	for _, trait := range mySQLTraits {

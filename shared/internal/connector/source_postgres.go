@@ -37,12 +37,12 @@ const postgresServer = `SELECT current_setting('server_version_num')::int, pg_is
 // Debezium has a placeholder for the types in the last list. Addresses, ranges and a numeric with a precision are too small to be stored apart.
 const postgresTables = `SELECT c.oid, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE 0 END, n.nspname, c.relname,
 		c.relkind = 'p', c.relpersistence = 'u', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
-		c.relreplident::text, i.has_key, i.defers_key, i.has_unique, i.identifies_by_key, i.identifies_by_other,
+		c.relreplident::text, i.has_key, i.defers_key, i.identifies_by_key, i.identifies_by_other,
 		NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')), row_security_active(c.oid), a.has_interval,
 		c.reltoastrelid <> 0, coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0) > 0, c.reltoastrelid <> 0 AND a.has_no_placeholder
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
 	LATERAL (SELECT count(*) FILTER (WHERE indisprimary) > 0 AS has_key, count(*) FILTER (WHERE indisprimary AND NOT indimmediate) > 0 AS defers_key,
-			count(*) FILTER (WHERE indisunique) > 0 AS has_unique, count(*) FILTER (WHERE indisreplident AND indisprimary) > 0 AS identifies_by_key,
+			count(*) FILTER (WHERE indisreplident AND indisprimary) > 0 AS identifies_by_key,
 			count(*) FILTER (WHERE indisreplident AND NOT indisprimary) > 0 AS identifies_by_other
 		FROM pg_index WHERE indrelid = c.oid) i,
 	LATERAL (SELECT count(*) FILTER (WHERE base.typname IN ('interval', '_interval')) > 0 AS has_interval,
@@ -117,13 +117,11 @@ func (s *source) readPostgresTables(ctx context.Context, db *sql.DB) (map[uint32
 		var oid, root uint32
 		var setting string
 		var isUnlogged, hasHeirs, hasKey, defersKey, byKey, byOther bool
-		err := rows.Scan(&oid, &root, &t.schema, &t.name, &t.partitioned, &isUnlogged, &hasHeirs, &setting, &hasKey, &defersKey, &t.unique, &byKey, &byOther,
+		err := rows.Scan(&oid, &root, &t.schema, &t.name, &t.partitioned, &isUnlogged, &hasHeirs, &setting, &hasKey, &defersKey, &byKey, &byOther,
 			&t.unreadable, &t.rowSecurity, &t.inexact, &t.toastable, &t.toasted, &t.toastIsLost)
-		switch {
+		switch t.keyless = !hasKey; {
 		case isUnlogged:
 			t.flaw = unlogged
-		case !hasKey:
-			t.flaw = keyless
 		case defersKey:
 			t.flaw = deferrable
 		case hasHeirs:

@@ -31,8 +31,7 @@ func TestLag(t *testing.T) {
 func TestCheckFindsEachTrouble(t *testing.T) {
 	w := newWorld(t)
 	healthy := creates(1, 1)[0].WithSchema()
-	keyless := healthy
-	keyless.Key = nil
+	keyless := messages.Message{Value: messages.Row("id", 1)}
 	w.produce(orders, 0, healthy)
 	w.Topics = append(w.Topics, "misspelt")
 	want := map[string]consumer.Finding{"misspelt": {Blocks: true, Text: "no such topic"}}

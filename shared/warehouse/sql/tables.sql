@@ -6,8 +6,10 @@ The catalog is read once and joined by hash; a subquery for each record would co
 SELECT t.schema_name, t.table_name, t.source, t.incarnation, t.fence, t.version, t.state, t.progress,
 	(lower(t.schema_name), lower(t.table_name)) IN (
 		SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables() WHERE database_name = {{literal .Catalog}}),
-	t.progress = '{}' AND t.source IN (SELECT source FROM {{.Tables}} GROUP BY source HAVING count(*) > 1)
-FROM {{.Tables}} t WHERE {{.Where}} ORDER BY t.id
+	t.progress = '{}' AND t.source IN (SELECT source FROM {{.Tables}} GROUP BY source HAVING count(*) > 1),
+  coalesce(f.erasures, 0)
+FROM {{.Tables}} t LEFT JOIN (SELECT source AS erased, count(*) AS erasures FROM {{.Forgotten}} GROUP BY source) f ON f.erased = t.source
+WHERE {{.Where}} ORDER BY t.id
 {{end}}
 
 {{define "register"}}

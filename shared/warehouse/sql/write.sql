@@ -5,12 +5,14 @@ as it was, DuckDB sees no conflict.
 
 A lower count than the writer knows means a restored warehouse. Only Kafka's writers, whose assumptions cover each
 other, may go on from a higher one. Those compare points in cdc.Point's text form.
+
+synced_at rises with each commit even if this writer's clock is behind, and the transaction's rows take it from here.
 */}}
 {{define "fence"}}
 UPDATE {{.Tables}} t SET fence = t.fence + 1
 {{- if .Moves}},
 	progress = json_merge_patch(t.progress, s.moved),
-	synced_at = coalesce(s.synced_at, t.synced_at),
+	synced_at = CASE WHEN s.synced_at IS NULL THEN t.synced_at ELSE greatest(s.synced_at, t.synced_at + INTERVAL 1 MICROSECOND) END,
 	changed_at = greatest(t.changed_at, s.changed_at)
 {{- end}}
 {{- if .Verifies}},
@@ -42,6 +44,7 @@ key to match on, and once without, so that it matches nothing and is inserted. U
 be many times slower, and would make every checkpoint rewrite the table.
 
 Kept values must all be read before the first row is deleted, and only MATERIALIZED makes sure of that.
+Tombstones that keep values are written in the same way.
 */}}
 {{define "replace rows"}}
 MERGE INTO {{.Table}} t USING (
@@ -68,13 +71,13 @@ INSERT INTO {{.Table}} ({{list "" .Columns}})
 
 {{/* A value that the source did not send is taken from the stored row here, and never leaves the warehouse. */}}
 {{define "new rows" -}}
-SELECT {{list "" .Columns}} FROM {{.Staged}} WHERE NOT _skippr_deleted
+SELECT {{list "" .Columns}} FROM {{.Staged}} WHERE {{.Written}}
 {{- if .Keeping}} AND _skippr_kept IS NULL
 	UNION ALL BY NAME
 	SELECT {{range $i, $c := .Keeping}}{{if $i}}, {{end}}
 		{{- if $c.Flag}}CASE WHEN n._skippr_kept[{{$c.Flag}}] = '1' THEN o.{{quote $c.Name}} ELSE n.{{quote $c.Name}} END AS {{quote $c.Name}}
 		{{- else}}n.{{quote $c.Name}}{{end}}{{end}}
-	FROM {{.Table}} o JOIN (FROM {{.Staged}} WHERE _skippr_kept IS NOT NULL) n ON {{same "o" "n" .Key}}
+	FROM {{.Stored}} o JOIN (FROM {{.Staged}} WHERE {{.Written}} AND _skippr_kept IS NOT NULL) n ON {{same "o" "n" .Key}}
 {{- end}}
 {{- end}}
 
@@ -97,12 +100,35 @@ SELECT {{$i}} WHERE EXISTS (FROM {{$t.Tombstones}} t JOIN {{$t.Staged}} s ON {{s
 {{- end}}
 {{end}}
 
-{{/* Returns each row's token, whether it is a tombstone, whether its key has moved, its value tokens, its key and its cells. */}}
+{{/* Returns each row's token, whether it is a tombstone, whether its key has moved, its time, cdc.Row.Last, its value tokens, its key and its cells. */}}
 {{define "read stored"}}
-SELECT t._skippr_order_token, false, s._skippr_moved, {{.Supplied}}, {{.KeyText}}
+SELECT t._skippr_order_token, false, s._skippr_moved, t._skippr_changed_at, NULL, {{.Supplied}}, {{.KeyText}}
 	{{- range .Cells}}, {{if .Label}}{{.Text}}{{else}}CASE WHEN s._skippr_moved THEN {{.Text}} END{{end}}{{end}}
 FROM {{.Table}} t JOIN {{.Wanted}} s ON {{same "t" "s" .Key}}
-UNION ALL SELECT t._skippr_order_token, true, false, NULL, {{.KeyText}}
+UNION ALL SELECT t._skippr_order_token, true, false, t._skippr_changed_at, {{if .Soft}}t._skippr_last_token, t._skippr_value_tokens{{else}}NULL, NULL{{end}}, {{.KeyText}}
 	{{- range .Cells}}, {{if .Label}}{{.Text}}{{else}}NULL{{end}}{{end}}
 FROM {{.Tombstones}} t JOIN {{.Wanted}} s ON {{same "t" "s" .Key}}
+{{end}}
+
+{{/* Returns the entries of a keyless table that cdc.Entries asks for. */}}
+{{define "read entries"}}
+WITH wanted AS MATERIALIZED (FROM {{.Wanted}}),
+contents AS (SELECT left(id, {{.Length}}) AS content, min(since) AS since, max(depth) AS depth FROM wanted GROUP BY content),
+ledger AS (
+  SELECT _skippr_row_id AS id, _skippr_order_token AS token, _skippr_changed_at AS changed_at, false AS deleted, NULL AS last, NULL AS began FROM {{.Table}}
+  UNION ALL SELECT _skippr_row_id, _skippr_order_token, _skippr_changed_at, true, _skippr_last_token, _skippr_created_at FROM {{.Tombstones}}
+)
+SELECT id, token, changed_at, deleted, last, began
+FROM (
+  SELECT l.*, c.content, c.depth, coalesce(l.token >= c.since, false) AS later, l.id IN (SELECT id FROM wanted) AS named
+  FROM ledger l JOIN contents c ON left(l.id, {{.Length}}) = c.content
+)
+WHERE later OR named OR depth > 0 AND NOT deleted
+QUALIFY later OR named OR row_number() OVER (PARTITION BY content, later, deleted ORDER BY token DESC, id DESC) <= depth
+{{end}}
+
+{{/* Gives staged rows their times. */}}
+{{define "timed rows"}}
+(SELECT *, {{.Now}} AS _skippr_synced_at, make_timestamptz(_skippr_micros) AS _skippr_changed_at, make_timestamptz(_skippr_micros) AS _skippr_deleted_at
+{{- if .Keyless}}, make_timestamptz(_skippr_began) AS _skippr_created_at{{end}} FROM {{.Staged}})
 {{end}}

@@ -1,8 +1,10 @@
 SELECT t.schema_name, t.table_name, t.source, t.incarnation, t.fence, t.version, t.state, t.progress,
 	(lower(t.schema_name), lower(t.table_name)) IN (
 		SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables() WHERE database_name = 'warehouse'),
-	t.progress = '{}' AND t.source IN (SELECT source FROM "warehouse"."_skippr"."tables" GROUP BY source HAVING count(*) > 1)
-FROM "warehouse"."_skippr"."tables" t WHERE id IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) ORDER BY t.id;
+	t.progress = '{}' AND t.source IN (SELECT source FROM "warehouse"."_skippr"."tables" GROUP BY source HAVING count(*) > 1),
+  coalesce(f.erasures, 0)
+FROM "warehouse"."_skippr"."tables" t LEFT JOIN (SELECT source AS erased, count(*) AS erasures FROM "warehouse"."_skippr"."forgotten" GROUP BY source) f ON f.erased = t.source
+WHERE id IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) ORDER BY t.id;
 
 BEGIN;
 
@@ -18,14 +20,16 @@ COMMIT;
 SELECT t.schema_name, t.table_name, t.source, t.incarnation, t.fence, t.version, t.state, t.progress,
 	(lower(t.schema_name), lower(t.table_name)) IN (
 		SELECT (lower(schema_name), lower(table_name)) FROM duckdb_tables() WHERE database_name = 'warehouse'),
-	t.progress = '{}' AND t.source IN (SELECT source FROM "warehouse"."_skippr"."tables" GROUP BY source HAVING count(*) > 1)
-FROM "warehouse"."_skippr"."tables" t WHERE id IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) ORDER BY t.id;
+	t.progress = '{}' AND t.source IN (SELECT source FROM "warehouse"."_skippr"."tables" GROUP BY source HAVING count(*) > 1),
+  coalesce(f.erasures, 0)
+FROM "warehouse"."_skippr"."tables" t LEFT JOIN (SELECT source AS erased, count(*) AS erasures FROM "warehouse"."_skippr"."forgotten" GROUP BY source) f ON f.erased = t.source
+WHERE id IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) ORDER BY t.id;
 
 BEGIN;
 
 UPDATE "warehouse"."_skippr"."tables" t SET fence = t.fence + 1,
 	progress = json_merge_patch(t.progress, s.moved),
-	synced_at = coalesce(s.synced_at, t.synced_at),
+	synced_at = CASE WHEN s.synced_at IS NULL THEN t.synced_at ELSE greatest(s.synced_at, t.synced_at + INTERVAL 1 MICROSECOND) END,
 	changed_at = greatest(t.changed_at, s.changed_at),
 	version = coalesce(s.next.version, t.version),
 	state = coalesce(s.next.state, t.state),
@@ -46,11 +50,11 @@ WHERE t.id = s.id AND t.version = s.version AND CASE WHEN s.assumptions IS NULL 
 
 CREATE SCHEMA IF NOT EXISTS "warehouse"."shop";
 
-CREATE TABLE "warehouse"."shop"."fresh" ("id" INTEGER, "v" VARCHAR, "_skippr_order_token" BLOB, "_skippr_order_hint" BIGINT);
+CREATE TABLE "warehouse"."shop"."fresh" ("id" INTEGER, "v" VARCHAR, "_skippr_synced_at" TIMESTAMPTZ, "_skippr_changed_at" TIMESTAMPTZ, "_skippr_order_token" BLOB, "_skippr_order_hint" BIGINT);
 
-CREATE TABLE "warehouse"."shop"."_skippr_tombstones_fresh" ("id" INTEGER, "_skippr_order_token" BLOB, "_skippr_order_hint" BIGINT, "_skippr_deleted_at" TIMESTAMPTZ);
+CREATE TABLE "warehouse"."shop"."_skippr_tombstones_fresh" ("id" INTEGER, "_skippr_synced_at" TIMESTAMPTZ, "_skippr_changed_at" TIMESTAMPTZ, "_skippr_order_token" BLOB, "_skippr_order_hint" BIGINT, "_skippr_deleted_at" TIMESTAMPTZ);
 
-INSERT INTO "warehouse"."shop"."fresh" ("id", "v", "_skippr_order_token", "_skippr_order_hint")
-SELECT "id", "v", "_skippr_order_token", "_skippr_order_hint" FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_deleted_at", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE NOT _skippr_deleted;
+INSERT INTO "warehouse"."shop"."fresh" ("id", "v", "_skippr_synced_at", "_skippr_changed_at", "_skippr_order_token", "_skippr_order_hint")
+SELECT "id", "v", "_skippr_synced_at", "_skippr_changed_at", "_skippr_order_token", "_skippr_order_hint" FROM (SELECT *, (SELECT max(synced_at) FROM "warehouse"."_skippr"."tables" WHERE id = '"shop"."fresh"') AS _skippr_synced_at, make_timestamptz(_skippr_micros) AS _skippr_changed_at, make_timestamptz(_skippr_micros) AS _skippr_deleted_at FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS BIGINT) AS "_skippr_micros", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged)) WHERE NOT _skippr_deleted;
 
 COMMIT;

@@ -2,7 +2,7 @@ BEGIN;
 
 UPDATE "warehouse"."_skippr"."tables" t SET fence = t.fence + 1,
 	progress = json_merge_patch(t.progress, s.moved),
-	synced_at = coalesce(s.synced_at, t.synced_at),
+	synced_at = CASE WHEN s.synced_at IS NULL THEN t.synced_at ELSE greatest(s.synced_at, t.synced_at + INTERVAL 1 MICROSECOND) END,
 	changed_at = greatest(t.changed_at, s.changed_at)
 FROM (SELECT unnest(from_json($1, '[{
 	"id": "VARCHAR", "version": "VARCHAR", "fence": "BIGINT", "moved": "VARCHAR",
@@ -19,14 +19,14 @@ WHERE t.id = s.id AND t.version = s.version AND CASE WHEN s.assumptions IS NULL 
 
 MERGE INTO "warehouse"."shop"."orders" t USING (
 	SELECT "id" AS _skippr_match0, _skippr_order_hint, _skippr_meets_none, false AS _skippr_blank
-	FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_deleted_at", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged)
+	FROM (SELECT *, (SELECT max(synced_at) FROM "warehouse"."_skippr"."tables" WHERE id = '"shop"."orders"') AS _skippr_synced_at, make_timestamptz(_skippr_micros) AS _skippr_changed_at, make_timestamptz(_skippr_micros) AS _skippr_deleted_at FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS BIGINT) AS "_skippr_micros", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged))
 	UNION ALL BY NAME
-	SELECT "id", "v", "_skippr_order_token", "_skippr_order_hint" FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_deleted_at", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE NOT _skippr_deleted
+	SELECT "id", "v", "_skippr_synced_at", "_skippr_changed_at", "_skippr_order_token", "_skippr_order_hint" FROM (SELECT *, (SELECT max(synced_at) FROM "warehouse"."_skippr"."tables" WHERE id = '"shop"."orders"') AS _skippr_synced_at, make_timestamptz(_skippr_micros) AS _skippr_changed_at, make_timestamptz(_skippr_micros) AS _skippr_deleted_at FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS BIGINT) AS "_skippr_micros", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged)) WHERE NOT _skippr_deleted
 ) s
 ON t."id" = s._skippr_match0
 WHEN MATCHED AND NOT coalesce(NOT s._skippr_meets_none AND t._skippr_order_hint < s._skippr_order_hint, false) THEN ERROR 'pintail: a stored row outranks the batch'
 WHEN MATCHED THEN DELETE
-WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ("id", "v", "_skippr_order_token", "_skippr_order_hint") VALUES (s."id", s."v", s."_skippr_order_token", s."_skippr_order_hint");
+WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ("id", "v", "_skippr_synced_at", "_skippr_changed_at", "_skippr_order_token", "_skippr_order_hint") VALUES (s."id", s."v", s."_skippr_synced_at", s."_skippr_changed_at", s."_skippr_order_token", s."_skippr_order_hint");
 
 ROLLBACK;
 
@@ -34,7 +34,7 @@ BEGIN;
 
 UPDATE "warehouse"."_skippr"."tables" t SET fence = t.fence + 1,
 	progress = json_merge_patch(t.progress, s.moved),
-	synced_at = coalesce(s.synced_at, t.synced_at),
+	synced_at = CASE WHEN s.synced_at IS NULL THEN t.synced_at ELSE greatest(s.synced_at, t.synced_at + INTERVAL 1 MICROSECOND) END,
 	changed_at = greatest(t.changed_at, s.changed_at)
 FROM (SELECT unnest(from_json($1, '[{
 	"id": "VARCHAR", "version": "VARCHAR", "fence": "BIGINT", "moved": "VARCHAR",
@@ -49,19 +49,19 @@ WHERE t.id = s.id AND t.version = s.version AND CASE WHEN s.assumptions IS NULL 
 			p.stored[1:16] < p.ahead[1:16] AND p.stored[18:33] <= p.ahead[18:33] AND p.stored[35:] <= p.ahead[35:], false)))
 	END;
 
-SELECT t._skippr_order_token, false, s._skippr_moved, NULL, CAST(s."id" AS VARCHAR)
+SELECT t._skippr_order_token, false, s._skippr_moved, t._skippr_changed_at, NULL, NULL, CAST(s."id" AS VARCHAR)
 FROM "warehouse"."shop"."orders" t JOIN (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS BOOLEAN) AS "_skippr_moved" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) s ON t."id" = s."id"
-UNION ALL SELECT t._skippr_order_token, true, false, NULL, CAST(s."id" AS VARCHAR)
+UNION ALL SELECT t._skippr_order_token, true, false, t._skippr_changed_at, NULL, NULL, CAST(s."id" AS VARCHAR)
 FROM "warehouse"."shop"."_skippr_tombstones_orders" t JOIN (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS BOOLEAN) AS "_skippr_moved" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) s ON t."id" = s."id";
 
 MERGE INTO "warehouse"."shop"."orders" t USING (
 	SELECT "id" AS _skippr_match0, _skippr_order_hint, _skippr_meets_none, false AS _skippr_blank
-	FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_deleted_at", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged)
+	FROM (SELECT *, (SELECT max(synced_at) FROM "warehouse"."_skippr"."tables" WHERE id = '"shop"."orders"') AS _skippr_synced_at, make_timestamptz(_skippr_micros) AS _skippr_changed_at, make_timestamptz(_skippr_micros) AS _skippr_deleted_at FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS BIGINT) AS "_skippr_micros", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged))
 	UNION ALL BY NAME
-	SELECT "id", "v", "_skippr_order_token", "_skippr_order_hint" FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS TIMESTAMPTZ) AS "_skippr_deleted_at", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged) WHERE NOT _skippr_deleted
+	SELECT "id", "v", "_skippr_synced_at", "_skippr_changed_at", "_skippr_order_token", "_skippr_order_hint" FROM (SELECT *, (SELECT max(synced_at) FROM "warehouse"."_skippr"."tables" WHERE id = '"shop"."orders"') AS _skippr_synced_at, make_timestamptz(_skippr_micros) AS _skippr_changed_at, make_timestamptz(_skippr_micros) AS _skippr_deleted_at FROM (SELECT CAST(staged.c0 AS INTEGER) AS "id", CAST(staged.c1 AS VARCHAR) AS "v", CAST(staged.c2 AS BIGINT) AS "_skippr_micros", CAST(staged.c3 AS BIGINT) AS "_skippr_order_hint", CAST(staged.c4 AS BOOLEAN) AS "_skippr_meets_none", CAST(staged.c5 AS BLOB) AS "_skippr_order_token", CAST(staged.c6 AS BOOLEAN) AS "_skippr_deleted" FROM read_parquet('staged.parquet', hive_partitioning = false) AS staged)) WHERE NOT _skippr_deleted
 ) s
 ON t."id" = s._skippr_match0
 WHEN MATCHED THEN DELETE
-WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ("id", "v", "_skippr_order_token", "_skippr_order_hint") VALUES (s."id", s."v", s."_skippr_order_token", s."_skippr_order_hint");
+WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ("id", "v", "_skippr_synced_at", "_skippr_changed_at", "_skippr_order_token", "_skippr_order_hint") VALUES (s."id", s."v", s."_skippr_synced_at", s."_skippr_changed_at", s."_skippr_order_token", s."_skippr_order_hint");
 
 COMMIT;

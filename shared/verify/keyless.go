@@ -1,0 +1,110 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"pintail/shared/cdc"
+	"pintail/shared/warehouse"
+)
+
+// A table with no key is compared by how often each side has a row's values. Those stand in for its key,
+// and neither side can look them up, so each look is a pass over both.
+const (
+	keylessChunkRows = 50_000
+	// mostPaired bounds the search for rows that are equal although their values are spelt differently.
+	mostPaired = 1000
+)
+
+// keyOf returns a row's key, or in a keyless table a digest of its values that is the same in every process.
+func (v *verifier) keyOf(fields []cdc.Field) key {
+	if !v.table.State.Keyless() {
+		return keyOf(v.table.State, fields)
+	}
+	present := slices.DeleteFunc(slices.Clone(v.compared(fields)), func(f cdc.Field) bool { return f.Presence != cdc.Present })
+	slices.SortFunc(present, func(a, b cdc.Field) int { return cmp.Compare(a.Name, b.Name) })
+	var text []byte
+	for _, f := range present {
+		text = appendPart(appendPart(text, cdc.Varchar.Of(f.Name)), cdc.Varchar.Of(spelling(f.Value)))
+	}
+	sum := sha256.Sum256(text)
+	return keyFrom([]cdc.Value{cdc.Varchar.Of(string(sum[:12]))})
+}
+
+// count is look for a keyless table. Of equal rows, a pair keeps one from each side, and only the first few pairs keep any.
+func (v *verifier) count(ctx context.Context, chunk []suspect) (map[key]pair, error) {
+	pairs := make(map[key]pair, len(chunk))
+	for _, s := range chunk {
+		pairs[s.Key] = pair{}
+	}
+	var stored, inSource []key
+	err := v.Warehouse.ScanPages(ctx, v.Table, func(r warehouse.StoredRow) error {
+		k := v.keyOf(r.Fields)
+		if p, wanted := pairs[k]; wanted {
+			if p.stored == nil && len(stored) < mostPaired {
+				p.stored, stored = []warehouse.StoredRow{r}, append(stored, k)
+			}
+			p.held, p.token = p.held+1, max(p.token, r.Token)
+			pairs[k] = p
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = v.source.scan(ctx, v.table.State, func(r row) error {
+		k := v.keyOf(r.fields)
+		if p, wanted := pairs[k]; wanted {
+			if p.source == nil && len(inSource) < mostPaired {
+				p.source, inSource = &r, append(inSource, k)
+			}
+			p.wanted++
+			pairs[k] = p
+		}
+		return nil
+	})
+	for _, missing := range inSource {
+		for _, extra := range stored {
+			m, e := pairs[missing], pairs[extra]
+			if same := min(m.wanted-m.held, e.held-e.wanted); same > 0 && differingFields(*m.source, v.compared(e.stored[0].Fields)) == nil {
+				m.held, e.held = m.held+same, e.held-same
+				pairs[missing], pairs[extra] = m, e
+			}
+		}
+	}
+	return pairs, err
+}
+
+// compareCounts is compare for a keyless table.
+func compareCounts(state cdc.State, p pair) (Difference, bool) {
+	d := Difference{Kind: Missing, Rows: p.wanted - p.held, Key: []KeyPart{{Column: columnName(state, cdc.RowField)}}}
+	if d.Rows < 0 {
+		d.Kind, d.Rows = Extra, -d.Rows
+	}
+	if p.stored != nil {
+		d.Key[0].Value = new(valueOf(p.stored[0].Fields, cdc.RowField).Text)
+	}
+	d.Note = fmt.Sprintf("rows with these values: %d in the source, %d in the table", p.wanted, p.held)
+	return d, d.Rows > 0
+}
+
+// surveyKeyless reads both sides in one go, since nothing marks a place in either. It keeps the suspects that there is room for.
+func (w *walker) surveyKeyless(ctx context.Context) error {
+	suspects, err := w.survey(ctx)
+	if err != nil {
+		return err
+	}
+	defer suspects.discard()
+	w.Side, w.SourceRows, w.TableRows = neither, w.report.SourceRows, w.report.TableRows
+	err = suspects.chunks(chunkRows, func(chunk []suspect) error {
+		for _, s := range chunk {
+			w.Partial = w.Partial || !w.suspect(s.Key)
+		}
+		return nil
+	})
+	w.Full = false
+	return err
+}

@@ -1,0 +1,169 @@
+package warehouse
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+)
+
+// forgottenColumns are those of the erasures. They belong to the source, so they outlast a table that is dropped and loaded again.
+var forgottenColumns = []cdc.Column{
+	bookkeeping("source", cdc.Varchar), bookkeeping("key_digest", cdc.Varchar), bookkeeping("incarnation", cdc.Varchar), bookkeeping("token", cdc.Blob),
+	bookkeeping("changed_at", cdc.TimestampTZ), bookkeeping("rejected_at", cdc.TimestampTZ), bookkeeping("forgotten_at", cdc.TimestampTZ),
+}
+
+func (s *session) createForgotten() string {
+	return "CREATE TABLE IF NOT EXISTS " + s.own("forgotten") + " (" + definitions(forgottenColumns) + ")"
+}
+
+// erasures is what a writer has read of a table's. They are only ever added to, so their count says whether it is current.
+type erasures struct {
+	incarnation string
+	count       int64
+	keys        cdc.Forgotten
+}
+
+// forgotten returns a table's erasures. It sends a statement only if the table has some that this writer has not read.
+func (s *session) forgotten(ctx context.Context, t Table) (cdc.Forgotten, error) {
+	if known := s.owner.erased[t.Source]; t.erasures == 0 || known.count == t.erasures && known.incarnation == t.Stamp.Incarnation {
+		return known.keys, nil
+	}
+	read := erasures{incarnation: t.Stamp.Incarnation, keys: cdc.Forgotten{}}
+	err := s.query(ctx, func(rows *sql.Rows) error {
+		var digest string
+		var token []byte
+		var changed, rejected sql.NullTime
+		err := rows.Scan(&digest, &token, &changed, &rejected)
+		read.count++
+		known := read.keys[digest] // a key that was used again may have been erased again
+		read.keys[digest] = cdc.Erasure{Token: max(known.Token, cdc.Token(token)), Changed: later(known.Changed, changed.Time), Rejected: later(known.Rejected, rejected.Time)}
+		return err
+	}, "SELECT key_digest, CASE WHEN incarnation = ? THEN token END, changed_at, rejected_at FROM "+s.own("forgotten")+" WHERE source = ?", t.Stamp.Incarnation, t.Source)
+	if err != nil {
+		return nil, err
+	}
+	s.owner.erased[t.Source] = read
+	return read.keys, nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Erased counts what Forget has removed.
+type Erased struct {
+	Tombstones  int64 `json:"tombstones"`
+	Versions    int64 `json:"versions"`
+	DeadLetters int64 `json:"dead_letters"`
+	// Later are the dead letters of the key that follow its delete. They may be of a new row, and so are left.
+	Later []string `json:"later_dead_letters,omitempty"`
+}
+
+// trace is a deleted key, and the last that the table knows of it.
+type trace struct {
+	key []cdc.Value
+	cdc.Erasure
+}
+
+// Forget erases a deleted row from a table's tombstones, history and dead letters, and keeps it from being stored again.
+// match names it by its key, or a document by its _id. letters are the source's dead letters, each with its Key.
+func (w *Warehouse) Forget(ctx context.Context, name cdc.TableName, match []cdc.Field, letters []DeadLetter) (erased Erased, err error) {
+	_, err = w.amend(ctx, name, func(_ *session, t *Table) error {
+		if !t.Created() || t.State.Keyless() {
+			return cdc.Stop("%q has no key to name a row by. It keeps no values of a deleted row, except in dead letters; `pintail dead-letters` discards those", name)
+		}
+		t.State.Forget(match)
+		return nil
+	}, func(s *session, t transition) error {
+		traces, err := s.tracesOf(ctx, t.to, match)
+		erased = Erased{}
+		for i := 0; i < len(traces) && err == nil; i++ {
+			err = s.erase(ctx, t.to, traces[i], letters, &erased)
+		}
+		return err
+	})
+	if err == nil && erased.DeadLetters > 0 {
+		_, err = w.Review(ctx, name)
+	}
+	return erased, err
+}
+
+// tracesOf finds the keys that match. There can be several where a document's _id is 1 in one and "1" in another.
+func (s *session) tracesOf(ctx context.Context, t Table, match []cdc.Field) (traces []trace, err error) {
+	state := t.State
+	err = s.scan(ctx, t.Name, tombstoneColumns(state), "NULL", match, func(StoredRow) error {
+		return cdc.Stop("the row %s of %q is live; delete it at the source, let Pintail load that, and run this again", cdc.DescribeKey(match), t.Name)
+	})
+	note := func(row StoredRow) error {
+		key := make([]cdc.Value, len(state.Key))
+		for i := range key {
+			key[i] = row.Fields[i].Value
+		}
+		i := slices.IndexFunc(traces, func(known trace) bool { return cdc.KeyDigest("", known.key) == cdc.KeyDigest("", key) })
+		if i < 0 {
+			i, traces = len(traces), append(traces, trace{key: key})
+		}
+		if _, foreign := row.Token.Parts(); foreign == nil {
+			traces[i].Token = max(traces[i].Token, row.Token)
+		}
+		traces[i].Changed = later(traces[i].Changed, row.DeletedAt)
+		return nil
+	}
+	if err == nil {
+		err = s.scan(ctx, tombstonesOf(t.Name), tombstoneColumns(state), deletedAtColumn, match, note)
+	}
+	if err == nil && state.History != "" { // a truncate or a prune leaves no tombstone
+		err = s.scan(ctx, historyOf(t.Name), inHistory(tombstoneColumns(state)), "coalesce("+validToColumn+", "+validFromColumn+")", match, note)
+	}
+	if err == nil && traces == nil {
+		err = cdc.Stop("%q has no tombstone and no version of %s, so nothing shows that it was deleted; check the key. If it is only in dead letters, discard those", t.Name, cdc.DescribeKey(match))
+	}
+	return traces, err
+}
+
+func (s *session) erase(ctx context.Context, t Table, gone trace, letters []DeadLetter, erased *Erased) error {
+	digest := cdc.KeyDigest(t.Source, gone.key)
+	ids := []string{}
+	for _, letter := range letters {
+		if _, about := (cdc.Forgotten{digest: {}}).Find(t.Source, t.State, letter.Key); about && gone.Precedes(&letter.Record) {
+			erased.Later = append(erased.Later, letter.ID)
+		} else if about {
+			ids, gone.Rejected = append(ids, letter.ID), later(gone.Rejected, letter.Record.Time)
+		}
+	}
+	discarded, err := s.discard(ctx, DeadLetterFilter{IDs: ids})
+	erased.DeadLetters += discarded
+	var ends int64
+	counts := map[cdc.TableName]*int64{tombstonesOf(t.Name): &erased.Tombstones, historyOf(t.Name): &erased.Versions, endsOf(t.Name): &ends}
+	for _, l := range layouts(t.Name, t.State)[1:] {
+		var removed int64
+		if err == nil {
+			removed, err = s.deleteKey(ctx, l, t.State.Key, gone.key)
+		}
+		*counts[l.name] += removed
+	}
+	if err != nil {
+		return err
+	}
+	return s.exec(ctx, "INSERT INTO "+s.own("forgotten")+" VALUES (?, ?, ?, ?, ?::TIMESTAMPTZ, ?::TIMESTAMPTZ, ?::TIMESTAMPTZ)",
+		t.Source, digest, t.Stamp.Incarnation, []byte(gone.Token), stagedTime(gone.Changed), stagedTime(gone.Rejected), stagedTime(time.Now()))
+}
+
+func (s *session) deleteKey(ctx context.Context, l layout, fields []string, key []cdc.Value) (int64, error) {
+	match := make([]cdc.Field, len(key))
+	for i := range key {
+		match[i] = cdc.Field{Name: fields[i], Value: key[i]}
+	}
+	where, args, err := matching(l.name, l.columns, match)
+	if err != nil {
+		return 0, fmt.Errorf("erasing from %q: %w", l.name, err)
+	}
+	return s.change(ctx, "DELETE FROM "+s.path(l.name)+" t WHERE "+where, args...)
+}

@@ -1,0 +1,50 @@
+package warehouse
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+
+	"pintail/shared/cdc"
+)
+
+func (s *session) stageEntries(ctx context.Context, name string, wanted []cdc.Entries) (string, error) {
+	columns := []cdc.Column{bookkeeping("id", cdc.Varchar), bookkeeping("since", cdc.Blob), bookkeeping("depth", cdc.BigInt)}
+	return s.stage(ctx, name, columns, func(yield func([]driver.Value) bool) {
+		for _, w := range wanted {
+			if !yield([]driver.Value{w.Key.Text, []byte(w.From), int64(w.Depth)}) {
+				return
+			}
+		}
+	})
+}
+
+// readEntries is readStored for a keyless table. It reads no values.
+func (s *session) readEntries(ctx context.Context, t Table, wanted string) (entries []cdc.Row, err error) {
+	statement := struct {
+		Table, Tombstones, Wanted string
+		Length                    int
+	}{s.path(t.Name), s.path(tombstonesOf(t.Name)), wanted, cdc.ContentLength}
+	err = s.query(ctx, func(rows *sql.Rows) error {
+		var id string
+		var token, last []byte
+		var changed, began sql.NullTime
+		var deleted bool
+		err := rows.Scan(&id, &token, &changed, &deleted, &last, &began)
+		entry := cdc.Row{Key: []cdc.Value{cdc.Varchar.Of(id)}, Token: storedToken(token), Time: changed.Time, Deleted: deleted, Last: cdc.Token(last), Began: began.Time}
+		entries = append(entries, entry)
+		return err
+	}, render("read entries", statement))
+	if err != nil {
+		return nil, err
+	}
+	return entries, nil
+}
+
+// hasUnmatched reports whether any delete from a token on has found no row, apart from those that a snapshot may already show.
+func (s *session) hasUnmatched(ctx context.Context, t Table, from cdc.Token) (found bool, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&found) },
+		"SELECT EXISTS (FROM "+s.path(tombstonesOf(t.Name))+" WHERE "+lastColumn+" = ? AND "+tokenColumn+" >= ? AND coalesce(epoch_us("+changedAtColumn+") > ?, true))",
+		[]byte(cdc.Unranked), []byte(from), t.State.Overlap)
+	return found, err
+}
