@@ -10,5 +10,6 @@ tables:
 #      total: "DECIMAL(12,2)"
 #  shop.public.customers:
 #    history: true              # keep every version in customers_history
+#    soft_deletes: true         # keep deleted rows in customers_all
 #    exclude: [password_hash]
 #    hash: [email]              # needs the stack's HashKeySecretArn

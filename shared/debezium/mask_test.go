@@ -103,7 +103,7 @@ func TestWhatCannotBeMaskedIsWithheld(t *testing.T) {
 // The warehouse may refuse any change, so every captured record must come back from its masked dead letter as it was.
 func TestEveryReadableRecordSurvivesMasking(t *testing.T) {
 	const hidden = "hash: [customer, name, address.city], exclude: [quantity]"
-	for _, capture := range []string{"pg_avro", "maria_avro", "pg_flat_avro", "pg_schemas", "pg_json", "mongo_json"} {
+	for _, capture := range []string{"pg_avro", "maria_avro", "pg_flat_avro", "pg_time_structured", "pg_json", "mongo_json"} {
 		var registry debezium.Registry
 		if strings.HasSuffix(capture, "avro") {
 			registry = capturedRegistry(t, capture)
