@@ -142,19 +142,20 @@ func (o *orderer) followReads(c *Change, at Point) {
 	}
 	reads := o.server(readPoint, c)
 	if c.Op == Read {
-		// A row bears the time at which its snapshot began, and a blocking snapshot's may show changes from after that.
-		at.Time = max(c.readTime(), micros(c.Record.Time))
+		at.Time = c.readTime()
 		reads.advance(at)
 	}
 	reads.meet(at)
 }
 
-// readTime is the latest moment at which a row's snapshot can have begun, in microseconds.
+// readTime is the latest source time, in microseconds, whose changes a snapshot's row may show. The row bears
+// the time at which its snapshot began, but a blocking snapshot's may show changes from after that.
 func (c *Change) readTime() int64 {
+	began := micros(c.when())
 	if c.Position.Log == Binlog { // whose snapshots drop the fraction of a second
-		return micros(c.when()) + time.Second.Microseconds() - 1
+		began += time.Second.Microseconds() - 1
 	}
-	return micros(c.when())
+	return max(began, micros(c.Record.Time))
 }
 
 // tokenIn returns c's token in an epoch, and its prefix up to the end of the commit.
