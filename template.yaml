@@ -115,6 +115,12 @@ Parameters:
     Description: The secret with the registry's username and password.
     AllowedPattern: '(arn:[a-z-]+:secretsmanager:.+-[A-Za-z0-9]{6})?'
     ConstraintDescription: must be the complete ARN of a Secrets Manager secret
+  TransactionTopics:
+    Type: String
+    Default: ""
+    Description: The connectors' transaction topics, such as shop.transaction, with commas between. Their scheduled tables then show only whole source transactions.
+    AllowedPattern: '([A-Za-z0-9._-]+(,[A-Za-z0-9._-]+)*)?'
+    ConstraintDescription: must be topics' names, with commas between
   SignalTopic:
     Type: String
     Default: ""
@@ -222,6 +228,11 @@ Rules:
         Assert: !Or
           - !Not [!Equals [!Ref KafkaAuth, aws-msk-iam]]
           - !Not [!Equals [!Ref MskClusterArn, ""]]
+  Transactions:
+    RuleCondition: !Not [!Equals [!Ref TransactionTopics, ""]]
+    Assertions:
+      - AssertDescription: TransactionTopics needs ScheduledTopicsLowestCost, since a mapping cannot give whole transactions.
+        Assert: !Not [!Equals [!Ref ScheduledTopicsLowestCost, none]]
   Notifications:
     RuleCondition: !Not [!Equals [!Ref NotificationTopic, ""]]
     Assertions:
@@ -530,6 +541,7 @@ Resources:
           PINTAIL_KAFKA_CA_SECRET: !Ref KafkaCaSecretArn
           PINTAIL_KAFKA_TOPICS: !Ref ScheduledTopicsLowestCost
           PINTAIL_KAFKA_GROUP: !Ref AWS::StackName
+          PINTAIL_TRANSACTION_TOPICS: !Ref TransactionTopics
       # The next run is the retry.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Events:

@@ -81,7 +81,10 @@ func (p *Pipeline) drainer(ctx context.Context) (consumer.Drainer, error) {
 	}
 	loader, err := p.Loader(ctx)
 	// A person at a terminal may well have changed the warehouse since the last run.
-	return consumer.Drainer{Subscription: subscription, Loader: loader, BatchBytes: p.Kafka.BatchBytes, AlwaysCheck: p.Attended, OnSurvey: p.Kafka.OnSurvey}, err
+	return consumer.Drainer{
+		Subscription: subscription, Loader: loader, TransactionTopics: p.Kafka.TransactionTopics,
+		BatchBytes: p.Kafka.BatchBytes, AlwaysCheck: p.Attended, OnSurvey: p.Kafka.OnSurvey,
+	}, err
 }
 
 // DrainKafka joins the group afresh on each run, since a frozen member would be expelled anyway.

@@ -61,6 +61,8 @@ type Kafka struct {
 	Group      string
 	Topics     []string
 	Pattern    string
+	// TransactionTopics are as in consumer.Drainer.
+	TransactionTopics []string
 	// BatchBytes is 0 for the drainer's default.
 	BatchBytes int
 	// OnSurvey, if set, is told of the cluster's topics as each drain begins.

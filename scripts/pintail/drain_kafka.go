@@ -15,8 +15,9 @@ type drainKafkaCommand struct {
 	subscriptionFlags
 	registryFlags
 	signalFlags
-	Follow  bool   `help:"Keep running until interrupted."`
-	BatchMB uint16 `name:"batch-mb" placeholder:"N" help:"Megabytes of records in a batch. The default is 48."`
+	TransactionTopic []string `group:"Kafka" env:"PINTAIL_TRANSACTION_TOPICS" placeholder:"PREFIX.transaction" help:"A connector's transaction topic. Its tables then show only whole source transactions. Repeat it for more."`
+	Follow           bool     `help:"Keep running until interrupted."`
+	BatchMB          uint16   `name:"batch-mb" placeholder:"N" help:"Megabytes of records in a batch. The default is 48."`
 }
 
 func (drainKafkaCommand) Help() string {
@@ -34,7 +35,7 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 		o.Registry, o.Kafka, o.Signals = d.registry(), d.kafka(), d.signals()
 		var surveyed sync.Once
 		o.Kafka.OnSurvey = func(cluster []string) { surveyed.Do(func() { warnOfUnused(ctx, c, o, cluster) }) }
-		o.Kafka.BatchBytes = int(d.BatchMB) << 20
+		o.Kafka.BatchBytes, o.Kafka.TransactionTopics = int(d.BatchMB)<<20, d.TransactionTopic
 		if err := o.Warehouse.Init(ctx); err != nil {
 			return err
 		}
@@ -45,6 +46,9 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 		report, err := o.DrainKafka(ctx)
 		if report.Behind > 0 && err == nil {
 			err = fmt.Errorf("%d offsets are left in partitions that another member of the group holds; stop it, or pass another --group", report.Behind)
+		}
+		if report.Held > 0 {
+			c.note("%d offsets wait for the rest of their source transaction.", report.Held)
 		}
 		return printLoaded(c, summary{Tables: report.Results}, d.JSON, err)
 	})

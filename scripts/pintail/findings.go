@@ -11,9 +11,15 @@ import (
 
 // tellFindings prints each finding on a line, and then each remedy once.
 func tellFindings(print func(format string, args ...any), tables []ops.Troubled) {
+	told := map[string]bool{}
 	for _, t := range tables {
 		for _, f := range t.Findings {
-			print("%s", findingLine(t.Name, f))
+			if !f.Kind.IsAboutCuts() {
+				print("%s", findingLine(t.Name, f))
+			} else if !told[f.Text] { // all of a connector's tables have it
+				told[f.Text] = true
+				print("%s", findingLine("Debezium", cdc.Finding{Kind: cdc.TransactionsSuspended, Text: f.Text}))
+			}
 		}
 	}
 	for _, remedy := range ops.Remedies(tables) {

@@ -141,6 +141,13 @@ func (s statusCommand) print(c *console, report statusReport) error {
 	if err := c.table(header, rows); err != nil {
 		return err
 	}
+	told := map[string]bool{}
+	for _, t := range report.Tables {
+		if !t.ConsistentAt.IsZero() && !told[t.Connector] {
+			told[t.Connector] = true
+			c.say("The tables of %q are as their source was at %s.", t.Connector, t.ConsistentAt.Format(time.RFC3339Nano))
+		}
+	}
 	ofConnectors := report.ConnectorNotices()
 	if ofConnectors != nil || slices.ContainsFunc(report.Tables, func(t ops.TableStatus) bool { return len(t.Notices) > 0 }) {
 		c.say("")

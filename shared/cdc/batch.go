@@ -120,7 +120,8 @@ type Batch struct {
 	MasksMet []string
 	// CaughtUp says that no record waits behind the batch, which may be empty. It clears any stop, and has
 	// the table's findings checked against its rows. The table's record must have just been read.
-	CaughtUp bool
+	CaughtUp    bool
+	Consistency Consistency
 	// Repair is set for changes that are read beside the live reader, as by a replay.
 	Repair bool
 	// Redriven lists the IDs of stored dead letters that this batch retries. They are removed,
@@ -133,7 +134,7 @@ func (b *Batch) Aside() bool { return b.Repair || b.Redriven != nil }
 
 // Empty reports whether the batch has nothing for the warehouse to do.
 func (b *Batch) Empty() bool {
-	return len(b.Changes)+len(b.DeadLetters)+len(b.Redriven)+len(b.Found) == 0 && b.Gap == "" && !b.CaughtUp
+	return len(b.Changes)+len(b.DeadLetters)+len(b.Redriven)+len(b.Found) == 0 && b.Gap == "" && !b.CaughtUp && !b.Consistency.Restates && !b.Consistency.Continues
 }
 
 // Reject returns the dead letter of a record. key is its row's, or nil if that cannot be read.

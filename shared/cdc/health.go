@@ -103,6 +103,11 @@ const (
 	PathsChanged FindingKind = "paths_changed"
 	Abandoned    FindingKind = "abandoned"
 
+	// Whole transactions.
+	TransactionsSuspended   FindingKind = "transactions_suspended"
+	TransactionsUnavailable FindingKind = "transactions_unavailable"
+	TransactionAwaited      FindingKind = "transaction_awaited"
+
 	// Stops.
 	LogReset   FindingKind = "log_reset"
 	KeyChanged FindingKind = "key_changed"
@@ -169,6 +174,10 @@ var rules = map[FindingKind]struct {
 	PathUnused:   {OK, causeGone, ""},
 	PathsChanged: {Suspect, wholeSnapshot, WholeSnapshot},
 	Abandoned:    {Suspect, causeGone, ""},
+
+	TransactionsSuspended:   {OK, causeGone, ""},
+	TransactionsUnavailable: {Suspect, causeGone, ""},
+	TransactionAwaited:      {Suspect, causeGone, ""},
 
 	LogReset:   {Stopped, causeGone, ""},
 	KeyChanged: {Stopped, causeGone, ""},

@@ -160,7 +160,7 @@ func (m *migrations) adopt(c *Change, token, moment Token) {
 	if m.known == nil {
 		m.known = map[string]bool{}
 		for _, column := range state.Columns {
-			m.known[column.Field] = true
+			m.known[column.Field] = !column.Ahead
 		}
 	}
 	next := LatestLayout{Layout: Layout{Columns: slices.Clone(c.Layout.Columns)}, Since: moment, After: before.Since}
@@ -189,6 +189,9 @@ func (m *migrations) adopt(c *Change, token, moment Token) {
 	}
 	for _, column := range next.Columns {
 		m.known[column.Name] = true
+	}
+	for i := range state.Columns {
+		state.Columns[i].Ahead = state.Columns[i].Ahead && next.index(state.Columns[i].Field) < 0
 	}
 	state.Layout = next
 	clear(m.current)

@@ -123,6 +123,7 @@ func (p *Plan) adopt(batch *Batch, used bool) error {
 		state.Mending.Request.spoil(Interrupted)
 	}
 	state.adoptPaths(batch)
+	state.adoptConsistency(batch)
 	if !batch.Aside() { // which may be run without the config
 		state.ViewSchema = options.ViewSchema
 	}

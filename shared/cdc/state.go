@@ -21,6 +21,8 @@ type State struct {
 	// ViewSchema and Paths are as in TableOptions.
 	ViewSchema string `json:"view_schema,omitempty"`
 	Paths      string `json:"paths,omitempty"`
+	// Transactions is the transaction topic whose cuts the table is loaded in, if any.
+	Transactions string `json:"transactions,omitempty"`
 	// Erasures counts the uses of `pintail forget`, so that each has the other writers read the table's record again.
 	Erasures int `json:"erasures,omitempty"`
 	// WasKeyless says that the table had no key before a rekey. Overlap is the source time, in microseconds,
@@ -115,6 +117,8 @@ type Column struct {
 	Declared bool `json:"declared,omitempty"`
 	// Partial is set once a change has arrived without this column's value.
 	Partial bool `json:"partial,omitempty"`
+	// Ahead is set from when the column is Prepared until a batch has it.
+	Ahead bool `json:"ahead,omitempty"`
 	// Appeared is when a relational table gained the column, if that was after its first rows.
 	Appeared time.Time `json:"appeared,omitzero"`
 	// Vanished is set while a relational table's newest rows lack the column.

@@ -67,6 +67,7 @@ func (b *Batch) Partitions() []int32 {
 // Abandon marks a table whose source now goes to another.
 func (s *State) Abandon(successor TableName, now time.Time) {
 	s.unblock(func(int32) bool { return true })
+	s.adoptConsistency(&Batch{})
 	s.Raise(Finding{Kind: Abandoned, Time: now, Text: "its source now goes to " + successor.String() + ", so it is no longer kept up; drop it when you no longer need it"})
 }
 

@@ -86,6 +86,8 @@ func logOf(connector string) cdc.Log {
 	return cdc.Offsets
 }
 
+const lastMilli = 253402300799999 // the end of the year 9999
+
 // describe fills in where and when a change happened, given its Op.
 func (d *decoding) describe(change *cdc.Change, s *source) {
 	origin := cdc.Origin{Connector: s.connector.word(), Server: s.name.word(), Database: s.db.word(), Schema: s.schema.word(), Table: s.table.word()}
@@ -97,7 +99,6 @@ func (d *decoding) describe(change *cdc.Change, s *source) {
 	}
 	change.Origin = d.origin
 
-	const lastMilli = 253402300799999 // the end of the year 9999
 	if n, ok := s.micros.integer(); ok && n > 0 && n/1000 <= lastMilli {
 		change.Time = time.UnixMicro(n).UTC()
 	} else if n, ok := s.millis.integer(); ok && n > 0 && n <= lastMilli {

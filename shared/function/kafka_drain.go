@@ -23,7 +23,8 @@ func KafkaDrain(env Environment) (*Function, error) {
 		r.addRegistry(env.Getenv)
 		r.pipeline.Kafka = &pipeline.Kafka{
 			Connection: k.connection, Group: env.Getenv("PINTAIL_KAFKA_GROUP"), Topics: list(env.Getenv("PINTAIL_KAFKA_TOPICS")),
-			BatchBytes: r.memory.BatchBytes(), OnSurvey: func(cluster []string) { r.health.sources = cluster },
+			TransactionTopics: list(env.Getenv("PINTAIL_TRANSACTION_TOPICS")),
+			BatchBytes:        r.memory.BatchBytes(), OnSurvey: func(cluster []string) { r.health.sources = cluster },
 		}
 		if len(k.brokers) == 0 || len(r.pipeline.Kafka.Topics) == 0 && r.signals.Topic == "" {
 			return nil, errors.New("PINTAIL_KAFKA_BROKERS or PINTAIL_KAFKA_TOPICS is empty; set the stack's KafkaBrokers and ScheduledTopicsLowestCost")

@@ -25,12 +25,14 @@ type Part struct {
 	// Undecodable, if set, is why the batch is empty. CommitAll returns it, and stores it if it is a stop.
 	Undecodable error
 	blocked     []int32
+	// Continues says that later rounds of the same commit have more of the topic.
+	Continues bool
 }
 
 // Take decodes from the front of a queue as much as one transaction should hold: TablesPerRun topics,
 // and about a million cells. A topic that does not fit goes on from the back of the queue that is returned.
 func (l *Loader) Take(ctx context.Context, queue []Backlog) (parts []Part, rest []Backlog) {
-	for room := cellsAtOnce; len(queue) > 0 && room > 0 && len(parts) < warehouse.TablesPerRun; {
+	for room := CellsAtOnce; len(queue) > 0 && room > 0 && len(parts) < warehouse.TablesPerRun; {
 		b := queue[0]
 		queue[0], queue = Backlog{}, queue[1:] // so that its records are freed with its last part
 		b.interleave()
@@ -50,7 +52,7 @@ func (l *Loader) Take(ctx context.Context, queue []Backlog) (parts []Part, rest 
 // interleave merges the partitions by record time, if the backlog may have to be split. Otherwise one
 // partition would be loaded far ahead of another, and a snapshot would seem to end before most of its rows.
 func (b *Backlog) interleave() {
-	if b.interleaved || fitting(b.Records, cellsAtOnce) == len(b.Records) {
+	if b.interleaved || fitting(b.Records, CellsAtOnce) == len(b.Records) {
 		return
 	}
 	type place struct {
@@ -133,4 +135,16 @@ func groupBy[K comparable](records []cdc.Record, key func(*cdc.Record) K) (group
 		}
 	}
 	return groups
+}
+
+// RecordOverhead is roughly what a record costs in memory once decoded, beyond its own bytes.
+const RecordOverhead = 512
+
+// Weight returns what a record counts for in a batch.
+func Weight(r *cdc.Record) int {
+	weight := RecordOverhead + len(r.Key) + len(r.Value)
+	for _, header := range r.Headers {
+		weight += len(header.Name) + len(header.Value)
+	}
+	return weight
 }

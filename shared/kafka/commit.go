@@ -21,6 +21,12 @@ func (l *Loader) Commit(ctx context.Context, batch cdc.Batch, spans []Span) (cdc
 // holds up no other. A table gets a finding if its spans show that records are missing from it.
 // The spans of each part that commits have their progress advanced, which the caller then stores.
 func (l *Loader) CommitAll(ctx context.Context, parts []Part) []warehouse.Outcome {
+	return l.finishAll(l.attemptAll(ctx, parts))
+}
+
+func isReplaced(err error) bool { return errors.Is(err, cdc.ErrTableReplaced) }
+
+func (l *Loader) attemptAll(ctx context.Context, parts []Part) []*attempt {
 	all := make([]*attempt, len(parts))
 	for i, part := range parts {
 		all[i] = l.newAttempt(ctx, part)
@@ -28,11 +34,15 @@ func (l *Loader) CommitAll(ctx context.Context, parts []Part) []warehouse.Outcom
 	l.apply(ctx, all)
 	var replaced []*attempt
 	for _, a := range all {
-		if !a.audited && errors.Is(a.Err, cdc.ErrTableReplaced) {
+		if !a.audited && isReplaced(a.Err) {
 			a.audited, a.Err, replaced = true, nil, append(replaced, a)
 		}
 	}
 	l.apply(ctx, replaced)
+	return all
+}
+
+func (l *Loader) finishAll(all []*attempt) []warehouse.Outcome {
 	outcomes := make([]warehouse.Outcome, len(all))
 	for i, a := range all {
 		if outcomes[i].Err = a.Err; a.Err == nil {
@@ -54,6 +64,8 @@ type attempt struct {
 	stamp      cdc.Stamp
 	needsTable bool
 	idle       bool
+	// further is how far the topic's later rounds reach.
+	further []Span
 }
 
 func (l *Loader) newAttempt(ctx context.Context, part Part) *attempt {
@@ -64,12 +76,14 @@ func (l *Loader) newAttempt(ctx context.Context, part Part) *attempt {
 		}
 		return a
 	}
-	a.batch.Readings = make(map[int32]cdc.Reading, len(a.spans))
+	if a.batch.Consistency.Continues = part.Continues; a.batch.Readings == nil || a.spans != nil {
+		a.batch.Readings = make(map[int32]cdc.Reading, len(a.spans))
+	}
 	for _, span := range a.spans {
 		a.batch.Readings[span.Partition] = cdc.Reading{Dense: span.Dense, Since: span.Progress.Since}
 	}
 	after, steady := l.expect(a.batch, a.spans)
-	a.batch.After, a.audited = after, !steady
+	a.batch.After, a.audited = after, !steady || a.batch.Consistency.Restates
 	return a
 }
 
@@ -127,8 +141,9 @@ func (a *attempt) audit(table *warehouse.Table) {
 		}
 	}
 	a.idle, a.batch.After = a.batch.Empty(), cdc.Stamp{}
-	a.batch.CaughtUp = table != nil && table.Source == a.batch.Source && !a.batch.Aside() &&
-		!slices.ContainsFunc(a.spans, func(s Span) bool { return !s.CaughtUp })
+	own := table != nil && table.Source == a.batch.Source && !a.batch.Aside()
+	a.batch.Consistency.Restates = own && a.batch.Consistency.Topic != ""
+	a.batch.CaughtUp = own && len(a.spans) > 0 && !a.batch.Consistency.Continues && !slices.ContainsFunc(a.spans, func(s Span) bool { return !s.CaughtUp })
 }
 
 // finish advances the spans of a batch that has committed, and tells of it.
@@ -146,6 +161,12 @@ func (l *Loader) finish(a *attempt) cdc.Result {
 		}
 	}
 	advance(a.spans, a.batch, result.Stamp)
+	for i, further := range a.further {
+		if p := &a.spans[i].Progress; further.Progress.Written > 0 {
+			p.Written, p.Since = max(p.Written, further.Progress.Written), time.Time{}
+			p.SourceTime = slices.MaxFunc([]time.Time{p.SourceTime, further.Progress.SourceTime}, time.Time.Compare)
+		}
+	}
 	if result.Stamp != (cdc.Stamp{}) {
 		l.mu.Lock()
 		if l.stamps == nil {
@@ -160,7 +181,9 @@ func (l *Loader) finish(a *attempt) cdc.Result {
 	return result
 }
 
-func writes(batch cdc.Batch) bool { return len(batch.Changes)+len(batch.DeadLetters) > 0 }
+func writes(batch cdc.Batch) bool {
+	return len(batch.Changes)+len(batch.DeadLetters) > 0 || batch.Consistency.Continues
+}
 
 // expect reports whether the batch can go ahead with no look at its table, and if so the stamp that
 // the table must cover. The warehouse checks that within the batch, at the cost of no statement.

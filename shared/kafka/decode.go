@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// cellsAtOnce bounds the decoded values of one transaction. Bytes are no guide: a null in Avro
+	// CellsAtOnce bounds the decoded values of one transaction. Bytes are no guide: a null in Avro
 	// takes one, and hundreds by the time that it has been decoded, folded and staged.
-	cellsAtOnce = 1 << 20
+	CellsAtOnce = 1 << 20
 	// headRecords are decoded alone, which fetches the topic's schemas once.
 	headRecords = 16
 	// workerRecords is the fewest that repay a goroutine.
@@ -43,7 +43,7 @@ func (l *Loader) decode(ctx context.Context, topic string, records []cdc.Record,
 	}
 	workers := max(1, min(runtime.GOMAXPROCS(0), maxWorkers, len(records)/workerRecords))
 	// Even if every worker is given the widest of rows, together they pass the limit by only half.
-	d := decoding{loader: l, topic: topic, settings: settings, records: records, limit: limit, chunkCells: cellsAtOnce / 2 / workers}
+	d := decoding{loader: l, topic: topic, settings: settings, records: records, limit: limit, chunkCells: CellsAtOnce / 2 / workers}
 	if workers > 1 {
 		d.step(ctx, headRecords)
 	}

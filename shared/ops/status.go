@@ -41,6 +41,8 @@ type TableStatus struct {
 	Connector string `json:"connector,omitempty"`
 	warehouse.Size
 	LastChange time.Time `json:"last_change,omitzero"`
+	// ConsistentAt is the source time that it and its connector's other tables are as of, where they show only whole transactions.
+	ConsistentAt time.Time `json:"consistent_at,omitzero"`
 	// Lag is how old the oldest change that is not in the table can be.
 	Lag *Seconds `json:"lag_seconds,omitempty"`
 	// UnreadAge is the age of a topic's oldest unread record. Lag is more if the connector was last heard before that.
@@ -139,11 +141,31 @@ func (p Pipeline) Status(ctx context.Context, scope Scope) (Status, error) {
 			p.addSizes(ctx, &status, tables[from:to], status.Tables[from:to])
 		}
 	}
+	status.fail(p.addConsistency(ctx, &status, tables))
 	status.fail(p.addCollections(ctx, &status, tables))
 	if p.Kafka != nil {
 		status.fail(p.addTopics(ctx, &status, tables, scope.Mappings))
 	}
 	return status, nil
+}
+
+func (p Pipeline) addConsistency(ctx context.Context, status *Status, tables []warehouse.Table) error {
+	if !slices.ContainsFunc(tables, func(t warehouse.Table) bool { return t.State.Transactions != "" }) {
+		return nil
+	}
+	healths, err := p.Warehouse.Health(ctx)
+	times := map[string]time.Time{}
+	for _, h := range healths {
+		if !h.ConsistentAt.IsZero() {
+			times[h.Source] = h.ConsistentAt
+		}
+	}
+	for i, t := range tables {
+		if t.State.Transactions != "" {
+			status.Tables[i].ConsistentAt = times[t.Source]
+		}
+	}
+	return err
 }
 
 // addSizes counts some tables, given their entries.

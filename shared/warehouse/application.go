@@ -2,6 +2,7 @@ package warehouse
 
 import (
 	"context"
+	"slices"
 
 	"pintail/shared/cdc"
 )
@@ -26,6 +27,8 @@ type application struct {
 	// it must share no statement with other tables; and how often its table was not as the record says.
 	converted, readFirst, alone bool
 	misses                      int
+
+	further further
 
 	committed, reviewed bool
 	err                 error
@@ -151,11 +154,11 @@ func (a *application) conversions(plan *cdc.Plan, state cdc.State) (due []cdc.Co
 // review follows the commit, if that may have ended a finding or removed a conversion's last misfit.
 func (a *application) review(ctx context.Context, s *session) (err error) {
 	plan := a.reconcile.plan
-	todo := agenda{outgrown: plan.Outgrown}
+	todo := agenda{outgrown: slices.Concat(plan.Outgrown, a.further.outgrown)}
 	if len(plan.Rows) > 0 {
 		todo.conversions = a.conversions(plan, a.table.State)
 	}
-	if todo.conversions == nil && !needsReview(a.batch, plan, a.table.State) {
+	if todo.conversions == nil && !a.further.reviews && !needsReview(a.batch, plan, a.table.State) {
 		return nil
 	}
 	table, cached := s.owner.cache[tableID(a.batch.Table)]

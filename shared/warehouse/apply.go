@@ -70,7 +70,7 @@ func (w *Warehouse) perform(ctx context.Context, r *run) []Outcome {
 	statements, conflicts := 0, 0
 	err := w.do(ctx, func(s *session) error {
 		defer func() { statements, conflicts = w.statements, w.conflicts }()
-		w.divisible = len(r.all) > 1 || len(r.all[0].batch.Changes) > fewChanges && r.all[0].batch.Halves() != nil
+		w.divisible = !r.whole && (len(r.all) > 1 || len(r.all[0].batch.Changes) > fewChanges && r.all[0].batch.Halves() != nil)
 		return r.attempt(ctx, s)
 	})
 	return r.finish(err, statements, conflicts)

@@ -20,6 +20,8 @@ type transition struct {
 	verified bool
 	// writes says that it may write rows although no point moves, as a repair does.
 	writes bool
+	// consistent, unless zero, is the source time of the cut that it writes.
+	consistent time.Time
 }
 
 func newTransition(from Table, state cdc.State, moved cdc.Progress, assumptions []cdc.Assumption) transition {
@@ -71,15 +73,16 @@ func (s *session) commitAll(ctx context.Context, all []*transition, body func() 
 
 // fenceEntry is one table's part in the fence statement.
 type fenceEntry struct {
-	ID          string           `json:"id"`
-	Version     string           `json:"version"`
-	Fence       int64            `json:"fence"`
-	Assumptions []cdc.Assumption `json:"assumptions,omitempty"`
-	Moved       string           `json:"moved"`
-	SyncedAt    time.Time        `json:"synced_at,omitzero"`
-	ChangedAt   time.Time        `json:"changed_at,omitzero"`
-	VerifiedAt  time.Time        `json:"verified_at,omitzero"`
-	Next        *storedState     `json:"next,omitempty"`
+	ID           string           `json:"id"`
+	Version      string           `json:"version"`
+	Fence        int64            `json:"fence"`
+	Assumptions  []cdc.Assumption `json:"assumptions,omitempty"`
+	Moved        string           `json:"moved"`
+	SyncedAt     time.Time        `json:"synced_at,omitzero"`
+	ChangedAt    time.Time        `json:"changed_at,omitzero"`
+	ConsistentAt time.Time        `json:"consistent_at,omitzero"`
+	VerifiedAt   time.Time        `json:"verified_at,omitzero"`
+	Next         *storedState     `json:"next,omitempty"`
 }
 
 // storedState is the columns of a record that change with its state.
@@ -88,17 +91,23 @@ type storedState struct {
 	State   string     `json:"state"`
 	Health  cdc.Health `json:"health"`
 	Reason  string     `json:"reason"`
+	// Transactions and Sound are as in cdc.State. They spare the health view from reading it.
+	Transactions string `json:"transactions"`
+	Sound        bool   `json:"sound"`
 }
 
 func (t transition) stored() storedState {
-	return storedState{Version: t.to.version, State: t.state, Health: t.to.State.Health(), Reason: reasonOf(t.to.State)}
+	return storedState{
+		Version: t.to.version, State: t.state, Health: t.to.State.Health(), Reason: reasonOf(t.to.State),
+		Transactions: t.to.State.Transactions, Sound: t.to.State.IsSound(),
+	}
 }
 
 func (s *session) fence(ctx context.Context, all []transition) error {
 	// Only the columns that some table needs are assigned, since MotherDuck bills for rewritten bytes.
 	statement := struct {
-		Tables                    string
-		Moves, Verifies, Restates bool
+		Tables                          string
+		Moves, Cuts, Verifies, Restates bool
 	}{Tables: s.own("tables")}
 	entries, now := make([]fenceEntry, len(all)), time.Now().UTC().Truncate(time.Microsecond)
 	for i, t := range all {
@@ -111,6 +120,9 @@ func (s *session) fence(ctx context.Context, all []transition) error {
 			if changed := t.to.Progress.LastChange(); changed.Year() <= 9999 { // which is as far as JSON's times go
 				e.ChangedAt = changed
 			}
+		}
+		if t.to.State.Transactions != "" && !e.SyncedAt.IsZero() {
+			statement.Cuts, e.ConsistentAt = true, t.consistent
 		}
 		if t.verified {
 			statement.Verifies, e.VerifiedAt = true, now
@@ -144,8 +156,8 @@ func (s *session) restate(ctx context.Context, t *transition, state cdc.State) e
 	}
 	t.state, t.to.State, t.to.version = text, state, rand.Text()
 	next := t.stored()
-	return s.exec(ctx, "UPDATE "+s.own("tables")+" SET version = ?, state = ?, health = ?, reason = nullif(?, '') WHERE id = ?",
-		next.Version, next.State, string(next.Health), next.Reason, tableID(t.to.Name))
+	return s.exec(ctx, "UPDATE "+s.own("tables")+" SET version = ?, state = ?, health = ?, reason = nullif(?, ''), sound = ? WHERE id = ?",
+		next.Version, next.State, string(next.Health), next.Reason, next.Sound, tableID(t.to.Name))
 }
 
 // amend changes a table's state, and runs body, if any, in the same fenced transaction.

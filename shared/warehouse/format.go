@@ -35,6 +35,7 @@ func (s *session) prepare(ctx context.Context) error {
 var healthColumns = []cdc.Column{
 	bookkeeping("health", cdc.Varchar), bookkeeping("reason", cdc.Varchar),
 	bookkeeping("synced_at", cdc.TimestampTZ), bookkeeping("changed_at", cdc.TimestampTZ), bookkeeping("verified_at", cdc.TimestampTZ),
+	bookkeeping("consistent_at", cdc.TimestampTZ), bookkeeping("transactions", cdc.Varchar), bookkeeping("sound", cdc.Boolean),
 }
 
 // ownSchema has no keys and no nested types: either would turn a fence's UPDATE

@@ -20,6 +20,8 @@ func reasonOf(state cdc.State) string { return strings.ToValidUTF8(state.Reason(
 type SourceHealth struct {
 	Source string
 	State  cdc.Health
+	// ConsistentAt is zero unless its connector's tables are as their source was at some time.
+	ConsistentAt time.Time
 }
 
 // Health reads the health of every table, in one small statement.
@@ -27,9 +29,13 @@ func (w *Warehouse) Health(ctx context.Context) (all []SourceHealth, err error) 
 	err = w.do(ctx, func(s *session) error {
 		all = nil
 		return s.query(promptly(ctx), func(rows *sql.Rows) error {
-			all = append(all, SourceHealth{})
-			return rows.Scan(&all[len(all)-1].Source, &all[len(all)-1].State)
-		}, "SELECT source, state FROM "+s.own("health"))
+			var row SourceHealth
+			var consistent sql.NullTime
+			err := rows.Scan(&row.Source, &row.State, &consistent)
+			row.ConsistentAt = consistent.Time.UTC()
+			all = append(all, row)
+			return err
+		}, "SELECT source, state, consistent_at FROM "+s.own("health"))
 	})
 	return all, err
 }

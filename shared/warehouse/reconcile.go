@@ -59,10 +59,15 @@ func (s *session) newReconcile(batch *cdc.Batch, table Table, newPlan func(Table
 func (r *reconcile) startFrom(table Table) {
 	r.transition = newTransition(table, r.plan.State, r.plan.Moved, r.plan.Assumptions)
 	r.writes = len(r.plan.Rows)+len(r.plan.Truncates) > 0
+	if cut := r.batch.Consistency; cut.Topic != "" {
+		r.writes, r.consistent = true, cut.AsOf
+	}
 }
 
 // idle reports whether the batch only checks its table, and has found nothing to change.
-func (r *reconcile) idle() bool { return r.batch.CaughtUp && r.state == "" && len(r.moved) == 0 }
+func (r *reconcile) idle() bool {
+	return (r.batch.CaughtUp || r.batch.Consistency.Restates) && !r.batch.Consistency.Continues && r.state == "" && len(r.moved) == 0
+}
 
 // reads reports whether the transaction reads stored rows. A table that it creates has none.
 func (r *reconcile) reads() bool { return r.readFirst && r.from.Created() && len(r.plan.Rows) > 0 }

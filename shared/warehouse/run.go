@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"iter"
 	"slices"
 
 	"pintail/shared/cdc"
@@ -14,6 +15,9 @@ type run struct {
 	all []*application
 	// aborts counts the transactions that one table has ended for all.
 	aborts int
+	// whole and later are ApplyWhole's.
+	whole bool
+	later iter.Seq2[[]cdc.Batch, error]
 }
 
 // tableError is the failure of one of a run's tables.
@@ -32,12 +36,18 @@ func (r *run) waiting() []*application {
 func (r *run) attempt(ctx context.Context, s *session) error {
 	for group := r.waiting(); len(group) > 0; group = r.waiting() {
 		group, err := r.prepare(ctx, s, group)
+		if err == nil && r.isHeldBack() {
+			err = errHeldBack
+		}
 		if err == nil && len(group) > 0 {
 			err = r.commit(ctx, s, group)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if r.isHeldBack() {
+		return errHeldBack
 	}
 	for _, a := range r.all {
 		for a.err == nil && !a.reviewed {
@@ -84,7 +94,15 @@ func (r *run) commit(ctx context.Context, s *session, group []*application) erro
 	for i, a := range group {
 		transitions[i] = &a.reconcile.transition
 	}
-	err := s.commitAll(ctx, transitions, func() error { return s.writeAll(ctx, group) })
+	err := s.commitAll(ctx, transitions, func() error {
+		if err := s.writeAll(ctx, group); err != nil {
+			return err
+		}
+		return r.writeLater(ctx, s, group)
+	})
+	if late, found := errors.AsType[lateColumns](err); found {
+		return late.prepare(ctx, s)
+	}
 	if err == nil {
 		for _, a := range group {
 			a.committed, a.table = true, a.reconcile.to
@@ -98,7 +116,12 @@ func (r *run) commit(ctx context.Context, s *session, group []*application) erro
 	if !ofOne || !group[failed.at].absorb(ctx, s, failed.error) {
 		return err
 	}
-	if r.aborts++; r.aborts > 1 && failed.at > 0 {
+	switch r.aborts++; {
+	case r.whole && (r.aborts > 1 || r.later != nil): // they cannot part, so none is left to guess
+		for _, a := range group {
+			a.readFirst = true
+		}
+	case !r.whole && r.aborts > 1 && failed.at > 0:
 		return r.commit(ctx, s, group[:failed.at])
 	}
 	return nil
@@ -185,6 +208,7 @@ func (r *run) finish(err error, statements, conflicts int) []Outcome {
 			outcomes[i].Err = err
 		default:
 			result := cdc.Result{Source: a.table.Source, Table: a.table.Name, Counts: a.reconcile.folded.Counts, LastChange: a.reconcile.plan.LastChange, Stamp: a.table.Stamp}
+			result.Counts.Add(a.further.counts)
 			result.Describe(a.table.State, a.before)
 			result.Statements, statements = a.statements, statements-a.statements
 			if outcomes[i].Result = result; first < 0 {

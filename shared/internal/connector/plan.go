@@ -171,6 +171,8 @@ func (s *source) bareConfig(o Options, prefix string, tables []*table) Config {
 		"key.converter": jsonConverter, "key.converter.schemas.enable": "true", "signal.kafka.bootstrap.servers": brokers,
 		// Connect creates each topic as the brokers would, even where they create none by themselves.
 		"topic.creation.default.partitions": "-1", "topic.creation.default.replication.factor": "-1",
+		// Only one partition keeps the order of commits.
+		"topic.creation.groups": "transactions", "topic.creation.transactions.include": `.*\.transaction`, "topic.creation.transactions.partitions": "1",
 	}
 	if o.Heartbeat > 0 {
 		c["heartbeat.interval.ms"] = strconv.FormatInt(o.Heartbeat.Milliseconds(), 10)

@@ -9,6 +9,7 @@ import (
 
 	"pintail/shared/cdc"
 	"pintail/shared/kafka"
+	"pintail/shared/warehouse"
 )
 
 // work is decoded parts of different topics, and the claims that they were read under.
@@ -62,31 +63,35 @@ func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, hel
 		c.prepare(&parts[i], held)
 	}
 	var moved []*claim
-	wrote := false
+	progressed := c.progressed
 	for i, outcome := range c.Loader.CommitAll(writing, parts) {
-		topic := parts[i].Batch.Source
-		switch {
-		case outcome.Err == nil:
-			wrote = wrote || outcome.Stamp != cdc.Stamp{}
-			if outcome.Stamp != (cdc.Stamp{}) || outcome.Skipped > 0 {
-				c.done.Add(outcome.Result)
-			}
-			for _, span := range parts[i].Spans {
-				claim := held[partitionID{topic, span.Partition}].claim
-				claim.committed, moved = commit{Progress: span.Progress, exists: true}, append(moved, claim)
-			}
-		case c.progressed && errors.Is(writing.Err(), context.DeadlineExceeded):
-			// Whatever it is called, the deadline may have caused it. If not, the next run meets it first.
-			c.outOfTime.Store(true)
-		default:
-			c.fail(topic, outcome.Err)
-		}
+		moved = append(moved, c.note(writing, &parts[i], outcome, held, progressed)...)
 	}
-	if c.progressed = c.progressed || wrote; c.Group != "" {
+	if c.Group != "" {
 		for topic, err := range c.commitOffsets(ctx, moved) {
 			c.fail(topic, err)
 		}
 	}
+}
+
+// note takes a part's outcome, and returns the claims whose offsets are now to be committed. progressed is as before its transaction.
+func (c *committer) note(writing context.Context, part *kafka.Part, outcome warehouse.Outcome, held holders, progressed bool) (moved []*claim) {
+	switch topic := part.Batch.Source; {
+	case outcome.Err == nil:
+		if c.progressed = c.progressed || outcome.Stamp != (cdc.Stamp{}); outcome.Stamp != (cdc.Stamp{}) || outcome.Skipped > 0 {
+			c.done.Add(outcome.Result)
+		}
+		for _, span := range part.Spans {
+			claim := held[partitionID{topic, span.Partition}].claim
+			claim.committed, moved = commit{Progress: span.Progress, exists: true}, append(moved, claim)
+		}
+	case progressed && errors.Is(writing.Err(), context.DeadlineExceeded):
+		// Whatever it is called, the deadline may have caused it. If not, the next run meets it first.
+		c.outOfTime.Store(true)
+	default:
+		c.fail(topic, outcome.Err)
+	}
+	return moved
 }
 
 // prepare gives a part the progress that the parts before it have left.

@@ -22,6 +22,10 @@ type Drainer struct {
 	Loader *kafka.Loader
 	// BatchBytes bounds the records of one batch, over all topics. 0 means DefaultBatchBytes.
 	BatchBytes int
+	// TransactionTopics has the transaction topic of each connector whose tables are to show only whole source transactions.
+	TransactionTopics []string
+	// SpillBytes bounds the disk that a large transaction may wait on. 0 means half of what the temporary folder has free.
+	SpillBytes int64
 	// AlwaysCheck looks for the tables of idle topics on every run, and not just once a day.
 	AlwaysCheck bool
 	// OnSurvey, if set, is told of the cluster's topics as each run begins.
@@ -34,6 +38,8 @@ type Report struct {
 	Results []cdc.Result `json:"results"`
 	// Behind counts the offsets that were there at the start and are still not loaded, failed topics aside.
 	Behind int64 `json:"behind"`
+	// Held counts those that wait for the rest of their source transaction.
+	Held int64 `json:"held,omitempty"`
 	// Stopped names the topics that need a person. They have kept their offsets.
 	Stopped []string `json:"stopped,omitempty"`
 }
@@ -47,6 +53,9 @@ func (d Drainer) Drain(ctx context.Context) (Report, error) {
 		return Report{}, err
 	}
 	defer admin.close()
+	if len(d.TransactionTopics) > 0 {
+		return d.drainWhole(ctx, admin, nil)
+	}
 	r, err := d.begin(ctx, admin)
 	if err != nil {
 		return Report{}, err
@@ -93,7 +102,7 @@ func (d Drainer) newRun(ctx context.Context, admin *client) (*run, error) {
 
 func (r *run) report(ctx context.Context, err error) (Report, error) {
 	failed := r.claims.failures()
-	report := Report{Results: r.done.Results(), Behind: r.behind}
+	report := Report{Results: r.done.Results(), Behind: r.behind, Held: r.held}
 	for _, topic := range slices.Sorted(maps.Keys(failed)) {
 		if cdc.IsStop(failed[topic]) {
 			report.Stopped = append(report.Stopped, topic)
@@ -124,9 +133,13 @@ func (d Drainer) Follow(ctx context.Context, onError func(error)) error {
 			onError(err)
 		}
 	}
+	follow := Drainer.followOnce
+	if len(d.TransactionTopics) > 0 {
+		follow = Drainer.followWhole
+	}
 	for backoff := time.Second; ; backoff = min(2*backoff, maxBackoff) {
 		began := time.Now()
-		err := d.followOnce(ctx, tell)
+		err := follow(d, ctx, tell)
 		switch {
 		case ctx.Err() != nil:
 			return nil

@@ -80,6 +80,9 @@ func isRebalance(err error) bool {
 }
 
 func (r *run) tryCommit(ctx context.Context, moved []*claim) failures {
+	if r.connectors != nil {
+		return r.commitAlone(ctx, moved)
+	}
 	offsets, metadata, failed := map[string]map[int32]kgo.EpochOffset{}, map[partitionID]string{}, failures{}
 	for _, c := range moved {
 		if !r.claims.owns(c) {

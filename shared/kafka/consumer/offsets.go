@@ -5,12 +5,15 @@ import (
 	"time"
 
 	"pintail/shared/kafka"
+	"pintail/shared/kafka/internal/whole"
 )
 
 // commit is a group's offset with what its metadata says. Keeping progress there ties it to the
 // offset, and needs no other store.
 type commit struct {
 	kafka.Progress
+	// Mark is set for the one partition of a connector that carries it.
+	Mark   *whole.Mark `json:"mark,omitempty"`
 	exists bool
 }
 

@@ -11,9 +11,6 @@ import (
 	"pintail/shared/kafka"
 )
 
-// recordOverhead is roughly what a record costs in memory once decoded, beyond its own bytes.
-const recordOverhead = 512
-
 // read adds fetched records to their claim, and returns their weight in bytes.
 func (cs *claims) read(fetched kgo.FetchTopicPartition) (weight int) {
 	cs.mu.Lock()
@@ -40,10 +37,7 @@ func (cs *claims) read(fetched kgo.FetchTopicPartition) (weight int) {
 			continue
 		}
 		c.records = append(c.records, toRecord(r))
-		weight += recordOverhead + len(r.Key) + len(r.Value)
-		for _, header := range r.Headers {
-			weight += len(header.Key) + len(header.Value)
-		}
+		weight += kafka.Weight(&c.records[len(c.records)-1])
 	}
 	c.reached, cs.dirty[fetched.Topic], cs.fetched[fetched.Topic] = c.span.Latest, true, time.Now()
 	if cs.left != nil {
@@ -126,4 +120,40 @@ func (cs *claims) awaitsTurn(topic string) (waits bool) {
 		waits = waits || c.unread() > 0
 	}
 	return waits
+}
+
+// holders returns every claim as it is now.
+func (cs *claims) holders() holders {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	held := holders{}
+	for _, claims := range cs.owned {
+		for _, c := range claims {
+			held[c.id] = holder{c, c.intact}
+		}
+	}
+	return held
+}
+
+// hasUnread reports whether any of some topics that has not failed is short of its surveyed end.
+func (cs *claims) hasUnread(topics []string) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, topic := range topics {
+		for _, c := range cs.owned[topic] {
+			if c.unread() > 0 && cs.failed[topic] == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// setAside stops waiting for a topic's records, although it has not failed.
+func (cs *claims) setAside(topic string) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.owned[topic] {
+		c.end, c.records, cs.left = 0, nil, nil
+	}
 }

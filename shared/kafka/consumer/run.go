@@ -39,15 +39,14 @@ type run struct {
 	claims *claims
 	done   kafka.Tally
 	behind int64
+	// connectors and held are for a run with transaction topics.
+	connectors []*connector
+	held       int64
 }
 
 // load reads until the ends are reached or reading ends, and commits for as long as ctx lasts.
 func (r *run) load(ctx, reading context.Context, options []kgo.Opt) (err error) {
-	r.client, err = r.openReader(r.admin, maxFetchBytes, append(options,
-		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchMaxWait(500*time.Millisecond),
-		// Within a fetch session the broker keeps an order of its own.
-		kgo.DisableFetchSessions(), kgo.ConsumePreferringLagFn(r.claims.orderFetch),
-	)...)
+	r.client, err = r.openReader(r.admin, maxFetchBytes, append(options, r.fetching()...)...)
 	if err != nil {
 		return err
 	}
@@ -81,6 +80,14 @@ func (r *run) load(ctx, reading context.Context, options []kgo.Opt) (err error) 
 	return err
 }
 
+func (r *run) fetching() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchMaxWait(500 * time.Millisecond),
+		// Within a fetch session the broker keeps an order of its own.
+		kgo.DisableFetchSessions(), kgo.ConsumePreferringLagFn(r.claims.orderFetch),
+	}
+}
+
 // read polls, and calls flush for each batch until that says that the run has no time for more.
 func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 	var weight int
@@ -110,7 +117,7 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 		case finished && (left.others == 0 || left.blocking || stalled):
 			return nil
 		case stalled:
-			return fmt.Errorf("nothing came from Kafka for %s, with %d offsets left; check that every broker's advertised address is reachable", patience, remaining)
+			return errStalled(remaining)
 		case finished && time.Since(looked) > time.Second:
 			// Staying in the group lets this run take over if another member leaves.
 			// That member is waiting for this one's offsets in the same way, so they go first.
@@ -126,12 +133,16 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 	return nil
 }
 
+func errStalled(remaining int64) error {
+	return fmt.Errorf("nothing came from Kafka for %s, with %d offsets left; check that every broker's advertised address is reachable", patience, remaining)
+}
+
 // poll moves fetched records to their claims, with no rebalance in between, and returns their weight.
 func (r *run) poll(ctx context.Context) (weight int, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, pollWait)
 	defer cancel()
 	r.client.resize()
-	fetches := r.client.PollRecords(ctx, min(pollRecords, 1+cmp.Or(r.BatchBytes, DefaultBatchBytes)/recordOverhead))
+	fetches := r.client.PollRecords(ctx, min(pollRecords, 1+cmp.Or(r.BatchBytes, DefaultBatchBytes)/kafka.RecordOverhead))
 	defer r.client.AllowRebalance()
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		weight += r.claims.read(fetched)

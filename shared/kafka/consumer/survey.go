@@ -125,27 +125,9 @@ func (s Subscription) survey(ctx context.Context, client *client) (survey, error
 // resolve returns the subscribed topics. A name or glob that finds none has failed, so that a
 // misspelling never looks like being caught up.
 func (s Subscription) resolve(ctx context.Context, admin *kadm.Client, found *survey) (kadm.TopicDetails, error) {
-	if len(s.Topics) == 0 && s.Pattern == "" {
-		return nil, cdc.Stop("no Kafka topic is set; give names, globs such as shop.public.*, or a pattern")
-	}
-	matchers := map[string]func(string) bool{} // nil for a plain name, which needs no search
-	for _, wanted := range s.Topics {
-		if wanted = strings.TrimSpace(wanted); wanted == "" {
-			continue
-		}
-		if !glob.Valid(wanted) {
-			return nil, cdc.Stop("%q is not a topic or a glob; %s", wanted, glob.Syntax)
-		}
-		if matchers[wanted] = nil; glob.IsPattern(wanted) {
-			matchers[wanted] = func(name string) bool { return glob.Match(wanted, name) }
-		}
-	}
-	if s.Pattern != "" {
-		pattern, err := regexp.Compile(`^(?:` + s.Pattern + `)$`)
-		if err != nil {
-			return nil, cdc.Stop("the topic pattern %q is not a regular expression: %w", s.Pattern, err)
-		}
-		matchers[s.Pattern] = pattern.MatchString
+	matchers, err := s.matchers()
+	if err != nil {
+		return nil, err
 	}
 	all, err := admin.ListTopics(ctx)
 	if err != nil {
@@ -197,4 +179,44 @@ func (s Subscription) commits(ctx context.Context, client *client) (map[partitio
 		}
 	})
 	return commits, s.explain(err)
+}
+
+// matchers returns one for each of the subscription's names, globs and its pattern.
+func (s Subscription) matchers() (map[string]func(string) bool, error) {
+	if len(s.Topics) == 0 && s.Pattern == "" {
+		return nil, cdc.Stop("no Kafka topic is set; give names, globs such as shop.public.*, or a pattern")
+	}
+	matchers := map[string]func(string) bool{} // nil for a plain name, which needs no search
+	for _, wanted := range s.Topics {
+		if wanted = strings.TrimSpace(wanted); wanted == "" {
+			continue
+		}
+		if !glob.Valid(wanted) {
+			return nil, cdc.Stop("%q is not a topic or a glob; %s", wanted, glob.Syntax)
+		}
+		if matchers[wanted] = nil; glob.IsPattern(wanted) {
+			matchers[wanted] = func(name string) bool { return glob.Match(wanted, name) }
+		}
+	}
+	if s.Pattern != "" {
+		pattern, err := regexp.Compile(`^(?:` + s.Pattern + `)$`)
+		if err != nil {
+			return nil, cdc.Stop("the topic pattern %q is not a regular expression: %w", s.Pattern, err)
+		}
+		matchers[s.Pattern] = pattern.MatchString
+	}
+	return matchers, nil
+}
+
+// matcher returns whether a topic is subscribed, even one that does not exist yet.
+func (s Subscription) matcher() (func(string) bool, error) {
+	matchers, err := s.matchers()
+	return func(topic string) bool {
+		for name, matches := range matchers {
+			if matches == nil && name == topic || matches != nil && matches(topic) {
+				return true
+			}
+		}
+		return false
+	}, err
 }

@@ -15,6 +15,9 @@ UPDATE {{.Tables}} t SET fence = t.fence + 1
 	synced_at = CASE WHEN s.synced_at IS NULL THEN t.synced_at ELSE greatest(s.synced_at, t.synced_at + INTERVAL 1 MICROSECOND) END,
 	changed_at = greatest(t.changed_at, s.changed_at)
 {{- end}}
+{{- if .Cuts}},
+  consistent_at = CASE WHEN s.synced_at IS NULL THEN t.consistent_at WHEN s.consistent_at IS NOT NULL THEN greatest(t.consistent_at, s.consistent_at) END
+{{- end}}
 {{- if .Verifies}},
 	verified_at = coalesce(s.verified_at, t.verified_at)
 {{- end}}
@@ -22,13 +25,15 @@ UPDATE {{.Tables}} t SET fence = t.fence + 1
 	version = coalesce(s.next.version, t.version),
 	state = coalesce(s.next.state, t.state),
 	health = coalesce(s.next.health, t.health),
-	reason = nullif(coalesce(s.next.reason, t.reason), '')
+	reason = nullif(coalesce(s.next.reason, t.reason), ''),
+  transactions = nullif(coalesce(s.next.transactions, t.transactions), ''),
+  sound = coalesce(s.next.sound, t.sound)
 {{- end}}
 FROM (SELECT unnest(from_json($1, '[{
 	"id": "VARCHAR", "version": "VARCHAR", "fence": "BIGINT", "moved": "VARCHAR",
-	"synced_at": "TIMESTAMPTZ", "changed_at": "TIMESTAMPTZ", "verified_at": "TIMESTAMPTZ",
+	"synced_at": "TIMESTAMPTZ", "changed_at": "TIMESTAMPTZ", "verified_at": "TIMESTAMPTZ", "consistent_at": "TIMESTAMPTZ",
 	"assumptions": [{"key": "VARCHAR", "seen": "VARCHAR", "ahead": "VARCHAR"}],
-	"next": {"version": "VARCHAR", "state": "VARCHAR", "health": "VARCHAR", "reason": "VARCHAR"}
+	"next": {"version": "VARCHAR", "state": "VARCHAR", "health": "VARCHAR", "reason": "VARCHAR", "transactions": "VARCHAR", "sound": "BOOLEAN"}
 }]'), max_depth := 2)) s
 WHERE t.id = s.id AND t.version = s.version AND CASE WHEN s.assumptions IS NULL THEN t.fence = s.fence ELSE
 	t.fence >= s.fence AND list_bool_and(list_transform(

@@ -34,12 +34,14 @@ UPDATE "warehouse"."_skippr"."tables" t SET fence = t.fence + 1,
 	version = coalesce(s.next.version, t.version),
 	state = coalesce(s.next.state, t.state),
 	health = coalesce(s.next.health, t.health),
-	reason = nullif(coalesce(s.next.reason, t.reason), '')
+	reason = nullif(coalesce(s.next.reason, t.reason), ''),
+  transactions = nullif(coalesce(s.next.transactions, t.transactions), ''),
+  sound = coalesce(s.next.sound, t.sound)
 FROM (SELECT unnest(from_json($1, '[{
 	"id": "VARCHAR", "version": "VARCHAR", "fence": "BIGINT", "moved": "VARCHAR",
-	"synced_at": "TIMESTAMPTZ", "changed_at": "TIMESTAMPTZ", "verified_at": "TIMESTAMPTZ",
+	"synced_at": "TIMESTAMPTZ", "changed_at": "TIMESTAMPTZ", "verified_at": "TIMESTAMPTZ", "consistent_at": "TIMESTAMPTZ",
 	"assumptions": [{"key": "VARCHAR", "seen": "VARCHAR", "ahead": "VARCHAR"}],
-	"next": {"version": "VARCHAR", "state": "VARCHAR", "health": "VARCHAR", "reason": "VARCHAR"}
+	"next": {"version": "VARCHAR", "state": "VARCHAR", "health": "VARCHAR", "reason": "VARCHAR", "transactions": "VARCHAR", "sound": "BOOLEAN"}
 }]'), max_depth := 2)) s
 WHERE t.id = s.id AND t.version = s.version AND CASE WHEN s.assumptions IS NULL THEN t.fence = s.fence ELSE
 	t.fence >= s.fence AND list_bool_and(list_transform(

@@ -1,0 +1,133 @@
+package debezium
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/config"
+)
+
+// Role is what a record has to do with the source's transactions.
+type Role uint8
+
+const (
+	// Rowless is a record that changes no row, such as the null value after a delete.
+	Rowless Role = iota
+	// InTransaction is a change that names its transaction.
+	InTransaction
+	// Snapshotted is a snapshot's row, which is in none.
+	Snapshotted
+	// Unmarked is a change with no transaction, or with no source position to tell its repeats by.
+	Unmarked
+	// Unreadable is a record that will be a dead letter, and may have been a change.
+	Unreadable
+)
+
+// Stamp is where a record stands among the source's transactions.
+type Stamp struct {
+	Role Role
+	// Transaction is as in Boundary. Order counts, from 1, the transaction's changes to this table.
+	Transaction string
+	Order       int64
+	Position    cdc.Position
+	Time        time.Time
+	Origin      cdc.Origin
+	Snapshot    cdc.SnapshotStep
+	// EndsSnapshot is set for the last row of a snapshot's last table.
+	EndsSnapshot bool
+}
+
+// Boundary is a transaction's BEGIN or END.
+type Boundary struct {
+	ID   string
+	Ends bool
+	Time time.Time
+	// Counts has an END's changes to each table.
+	Counts []Count
+}
+
+// Count is how many changes a transaction made to a table, which has Debezium's name for it.
+type Count struct {
+	Collection string
+	Changes    int64
+}
+
+// Stamper reads records only as far as their transactions, and is for one goroutine. Its results point into the records.
+// An error is as Decode's.
+type Stamper struct{ run *decoding }
+
+// Stamper returns one for a topic.
+func (d *Decoder) Stamper(ctx context.Context, topic string, settings config.Table) Stamper {
+	return Stamper{d.newDecoding(ctx, topic, settings)}
+}
+
+func (s Stamper) parse(record *cdc.Record) (message, error) {
+	s.run.tape.nodes = s.run.tape.nodes[:0]
+	return s.run.parse(&s.run.values, record.Value)
+}
+
+// Stamp reads a record of a table's topic.
+func (s Stamper) Stamp(record *cdc.Record) (Stamp, error) {
+	value, err := s.parse(record)
+	e := readEnvelope(value.tree)
+	switch {
+	case isFatal(err):
+		return Stamp{}, err
+	case err != nil:
+		return Stamp{Role: Unreadable}, nil
+	case value.kind() == nullNode, e.op.word() == "m", !e.isChange() && s.run.carriesNoRow(record, value, &e):
+		return Stamp{}, nil
+	case !e.isChange():
+		return Stamp{Role: Unmarked}, nil
+	}
+	var from source
+	for member := range e.source.children() {
+		from.set(member[0].name, member)
+	}
+	var change cdc.Change
+	change.Op, _ = parseOp(e.op) // a bad one is a dead letter in its transaction
+	s.run.describe(&change, &from)
+	block := value.get("transaction")
+	stamp := Stamp{Role: InTransaction, Transaction: transactionID(block.get("id").word()), Time: change.Time, Origin: change.Origin, Snapshot: change.Snapshot}
+	stamp.Order, _ = block.get("data_collection_order").integer()
+	switch stamp.Position, err = from.position(logOf(change.Origin.Connector)); {
+	case change.Op == cdc.Read:
+		stamp.Role, stamp.EndsSnapshot = Snapshotted, from.snapshot.word() == "last"
+	case err != nil:
+		stamp.Role = Unreadable
+	case stamp.Transaction == "", stamp.Order < 1, stamp.Position.Log == cdc.Offsets, s.run.settings.Order == config.OrderOffset:
+		stamp.Role = Unmarked
+	}
+	return stamp, nil
+}
+
+// Boundary reads a record of a transaction topic. Its ID is empty for any other record.
+func (s Stamper) Boundary(record *cdc.Record) (Boundary, error) {
+	value, err := s.parse(record)
+	status := value.get("status").word()
+	if isFatal(err) {
+		return Boundary{}, err
+	} else if status != "BEGIN" && status != "END" {
+		return Boundary{}, nil
+	}
+	b := Boundary{ID: transactionID(value.get("id").word()), Ends: status == "END", Time: record.Time}
+	if millis, ok := value.get("ts_ms").integer(); ok && millis > 0 && millis <= lastMilli {
+		b.Time = time.UnixMilli(millis).UTC()
+	}
+	for collection := range value.get("data_collections").children() {
+		changes, _ := collection.get("event_count").integer()
+		b.Counts = append(b.Counts, Count{Collection: collection.get("data_collection").word(), Changes: changes})
+	}
+	return b, nil
+}
+
+// transactionID drops the LSN from PostgreSQL's "xid:lsn", since each record of a transaction has its own.
+// MySQL's GTID starts with a UUID, and SQL Server's LSN has three parts.
+func transactionID(id string) string {
+	if xid, lsn, _ := strings.Cut(id, ":"); strings.Trim(xid, "0123456789") == "" && !strings.Contains(lsn, ":") {
+		return xid
+	}
+	return id
+}
