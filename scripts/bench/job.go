@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -34,6 +36,8 @@ type job struct {
 	File, Broker string
 	// Topic is a name or a glob.
 	Topic string
+	// These may be empty.
+	Group, TransactionTopic string
 }
 
 type jobResult struct {
@@ -85,7 +89,7 @@ func (j job) do(ctx context.Context) (usage, error) {
 	limits := pipeline.Memory(memoryMB)
 	p := pipeline.New(pipeline.Settings{
 		Warehouse: warehouse.Options{Target: j.File, Staging: warehouse.StageParquet, MemoryLimit: limits.DuckDBBytes(), WorkDir: os.TempDir()},
-		Kafka: &pipeline.Kafka{Group: consumer.DefaultGroup, Topics: []string{j.Topic}, BatchBytes: limits.BatchBytes(), Connection: func(context.Context) (consumer.Connection, error) {
+		Kafka: &pipeline.Kafka{Group: cmp.Or(j.Group, consumer.DefaultGroup), Topics: []string{j.Topic}, TransactionTopics: strings.Fields(j.TransactionTopic), BatchBytes: limits.BatchBytes(), Connection: func(context.Context) (consumer.Connection, error) {
 			return consumer.Connection{Brokers: []string{j.Broker}}, nil
 		}},
 		Attended: j.Task == checkTask,
@@ -104,8 +108,8 @@ func (j job) do(ctx context.Context) (usage, error) {
 		err = fmt.Errorf("there is no task %q", j.Task)
 	}
 	used := usage{Seconds: time.Since(began).Seconds(), CPUSeconds: cpuSeconds() - cpu, PeakMB: memory(os.Getpid(), "VmHWM")}
-	if err == nil && report.Behind > 0 {
-		err = fmt.Errorf("%d offsets are left", report.Behind)
+	if err == nil && report.Behind+report.Held > 0 {
+		err = fmt.Errorf("%d offsets are left", report.Behind+report.Held)
 	}
 	return used, errors.Join(err, p.Close())
 }

@@ -36,6 +36,7 @@ var scenarios = []scenario{
 	{"bill/latency", (*bench).latency},
 	{"tables", (*bench).tables},
 	{"history", (*bench).history},
+	{"transactions", (*bench).transactions},
 	{"backfill", (*bench).backfill},
 	{"shapes/toast", (*bench).toast},
 	{"shapes/wide", (*bench).wide},

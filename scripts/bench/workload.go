@@ -12,6 +12,8 @@ import (
 const (
 	topic        = "shop.public.orders"
 	batchRecords = 6000
+	// transactionChanges is the size of each source transaction.
+	transactionChanges = 10
 	// snapshotLSN is where the table's first rows were read, and the stream starts.
 	snapshotLSN = 30_000_000
 )
@@ -75,7 +77,7 @@ func (s *stream) next(partition int32) []change {
 	for i := range batch {
 		id := s.low + s.random.Int64N(s.span/int64(s.partitions))*int64(s.partitions) + int64(partition)
 		c := change{order: randomOrder(s.random, id), op: "u", partition: partition, offset: s.offsets[partition]}
-		c.commit, c.lsn, c.at = snapshotLSN+2000*(s.count/10), snapshotLSN+200*s.count+8, epoch.Add(time.Duration(1+s.count/10)*time.Millisecond)
+		c.commit, c.lsn, c.at = snapshotLSN+2000*(s.count/transactionChanges), snapshotLSN+200*s.count+8, epoch.Add(time.Duration(1+s.count/transactionChanges)*time.Millisecond)
 		switch {
 		case s.deleted[id]:
 			c.op = "c"

@@ -36,6 +36,7 @@ var (
 		"KafkaCaSecretArn": secretARN("ca"), "HashKeySecretArn": secretARN("hash"), "MappingFunctionInVpc": "true",
 		"SchemaRegistry": "https://registry.example.com", "SchemaRegistrySecretArn": secretARN("registry"),
 		"AlarmTopicArn": "arn:aws:sns:us-east-1:123456789012:alarms", "HeartbeatTopics": "__debezium-heartbeat.erp",
+		"TransactionTopics": "erp.transaction",
 	}
 )
 
@@ -226,6 +227,7 @@ func TestBadParametersAreRefusedWithTheRemedy(t *testing.T) {
 		"SignalTopic need KafkaBrokers": with(msk, signals, parameters{"KafkaAuth": "tls"}),
 		"KafkaAuth needs":               with(msk, brokers, signals, parameters{"KafkaSecretArn": ""}),
 		"needs SignalTopic":             with(drained, parameters{"NotificationTopic": "notifications"}),
+		"cannot give whole":             with(mapped, parameters{"TransactionTopics": "crm.transaction"}),
 		"another topic":                 with(drained, signals, parameters{"NotificationTopic": "signals"}),
 		"one topic's name":              with(drained, parameters{"SignalTopic": "*"}),
 		"SourceSecretArn must be":       with(drained, parameters{"SourceSecretArn": "postgres://user:password@db.example.com"}),
