@@ -75,3 +75,32 @@ func TestDrainKafkaFollowsUntilInterrupted(t *testing.T) {
 	}
 	expectOrders(t, db, "1", "2")
 }
+
+func TestDrainKafkaWaitsForTheRestOfATransaction(t *testing.T) {
+	const items, transactions = "shop.public.items", "shop.transaction"
+	c, db := startOpenCluster(t, ordersTopic, items, transactions), warehousetest.File(t)
+	change := func(table string, lsn uint64) messages.Message {
+		m := messages.PostgresAt("c", 9, lsn, messages.Row("id", 1)).WithSource("table", table)
+		m.Value = m.Value.With("transaction", messages.Row("id", "700:10", "data_collection_order", 1))
+		return m
+	}
+	counts := []messages.Object{messages.Row("data_collection", "public.orders", "event_count", 1), messages.Row("data_collection", "public.items", "event_count", 1)}
+	boundary := func(status string, count any, counts []messages.Object) messages.Message {
+		return messages.Message{Key: messages.Row("id", "700:10"),
+			Value: messages.Row("status", status, "id", "700:10", "event_count", count, "data_collections", counts, "ts_ms", messages.Start.UnixMilli())}
+	}
+	drain := []string{"drain", "kafka", "--db", db, "--brokers", c.broker, "--topic", "shop.public.*", "--transaction-topic", transactions}
+
+	c.produce(t, transactions, 0, boundary("BEGIN", nil, nil), boundary("END", 2, counts))
+	c.produce(t, ordersTopic, 0, change("orders", 10))
+	if results, stderr := load(t, 0, drain...); len(results) != 0 || !strings.Contains(stderr, "wait for the rest of their source transaction") {
+		t.Fatalf("got %+v and:\n%s", results, stderr)
+	}
+
+	c.produce(t, items, 0, change("items", 11))
+	if results, stderr := load(t, 0, drain...); len(results) != 2 || strings.Contains(stderr, "wait for") {
+		t.Fatalf("got %+v and:\n%s", results, stderr)
+	}
+	expectOrders(t, db, "1")
+	expectSaid(t, 0, []string{"status", "--db", db}, `The tables of "shop" are as their source was at 2026-09-21T`)
+}
