@@ -22,7 +22,7 @@ test: ## Run the tests, with real DuckDB, MongoDB, PostgreSQL and MariaDB
 	$(TEST) $(TESTFLAGS) ./...
 
 test-stack: ## Mirror real databases through real Kafka and Debezium
-	scripts/install-tools mongod moto postgres mariadb kafka rie dbt
+	scripts/install-tools mongod moto postgres mariadb mysql kafka rie dbt
 	$(TEST) -tags stack -count=1 $(TESTFLAGS) ./tests/stack
 
 test-motherduck: ## Run the warehouse suite on the account of MOTHERDUCK_TOKEN

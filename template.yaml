@@ -73,13 +73,29 @@ Parameters:
     Type: String
     Default: scram-sha-512
     Description: How to reach KafkaBrokers. All but plaintext use TLS.
-    AllowedValues: [plaintext, tls, plain, scram-sha-256, scram-sha-512, mtls, aws-msk-iam]
+    AllowedValues: [plaintext, tls, plain, scram-sha-256, scram-sha-512, mtls, aws-msk-iam, oauthbearer]
   KafkaSecretArn:
     Type: String
     Default: ""
-    Description: The secret with username and password, or for mtls with certificate and privateKey.
+    Description: The secret with username and password; for mtls, with certificate and privateKey; for oauthbearer, with oauthTokenEndpointUrl, oauthClientId and oauthClientSecret.
     AllowedPattern: '(arn:[a-z-]+:secretsmanager:.+-[A-Za-z0-9]{6})?'
     ConstraintDescription: must be the complete ARN of a Secrets Manager secret
+  KafkaOAuthScope:
+    Type: String
+    Default: ""
+    Description: For oauthbearer, the scope to ask the identity provider for.
+  KafkaOAuthAudience:
+    Type: String
+    Default: ""
+    Description: For oauthbearer, the audience to ask the identity provider for.
+  KafkaOAuthCluster:
+    Type: String
+    Default: ""
+    Description: For oauthbearer on Confluent Cloud, the logical cluster, as in lkc-abc123.
+  KafkaOAuthPool:
+    Type: String
+    Default: ""
+    Description: For oauthbearer on Confluent Cloud, the identity pool, as in pool-abc1.
   KafkaCaSecretArn:
     Type: String
     Default: ""
@@ -228,6 +244,15 @@ Rules:
         Assert: !Or
           - !Not [!Equals [!Ref KafkaAuth, aws-msk-iam]]
           - !Not [!Equals [!Ref MskClusterArn, ""]]
+  OAuth:
+    RuleCondition: !Not [!Equals [!Ref KafkaAuth, oauthbearer]]
+    Assertions:
+      - AssertDescription: The KafkaOAuth parameters need KafkaAuth oauthbearer.
+        Assert: !And
+          - !Equals [!Ref KafkaOAuthScope, ""]
+          - !Equals [!Ref KafkaOAuthAudience, ""]
+          - !Equals [!Ref KafkaOAuthCluster, ""]
+          - !Equals [!Ref KafkaOAuthPool, ""]
   Transactions:
     RuleCondition: !Not [!Equals [!Ref TransactionTopics, ""]]
     Assertions:
@@ -297,6 +322,7 @@ Mappings:
     scram-sha-256: {Name: SASL_SCRAM_256_AUTH}
     scram-sha-512: {Name: SASL_SCRAM_512_AUTH}
     mtls: {Name: CLIENT_CERTIFICATE_TLS_AUTH}
+    oauthbearer: {Name: OAUTHBEARER_AUTH}
 
 Conditions:
   MskMappings: !Not [!Equals [!Join [",", !Ref MskMappingTopicsHigherCost], none]]
@@ -314,6 +340,10 @@ Conditions:
 
   KafkaSecret: !Not [!Equals [!Ref KafkaSecretArn, ""]]
   KafkaCa: !Not [!Equals [!Ref KafkaCaSecretArn, ""]]
+  OAuthScope: !Not [!Equals [!Ref KafkaOAuthScope, ""]]
+  OAuthAudience: !Not [!Equals [!Ref KafkaOAuthAudience, ""]]
+  OAuthCluster: !Not [!Equals [!Ref KafkaOAuthCluster, ""]]
+  OAuthPool: !Not [!Equals [!Ref KafkaOAuthPool, ""]]
   KafkaIam: !Equals [!Ref KafkaAuth, aws-msk-iam]
   SignalsByIam: !And [!Condition Signals, !Condition KafkaIam]
   KafkaMappingSecret: !And
@@ -509,6 +539,10 @@ Resources:
           MaximumBatchingWindowInSeconds: !Ref MappingWindowSeconds
           SourceAccessConfigurations:
             - !If [KafkaMappingSecret, {Type: !FindInMap [AccessType, !Ref KafkaAuth, Name], URI: !Ref KafkaSecretArn}, !Ref AWS::NoValue]
+            - !If [OAuthScope, {Type: OAUTHBEARER_SCOPE, URI: !Ref KafkaOAuthScope}, !Ref AWS::NoValue]
+            - !If [OAuthAudience, {Type: OAUTHBEARER_AUDIENCE, URI: !Ref KafkaOAuthAudience}, !Ref AWS::NoValue]
+            - !If [OAuthCluster, {Type: OAUTHBEARER_LOGICAL_CLUSTER, URI: !Ref KafkaOAuthCluster}, !Ref AWS::NoValue]
+            - !If [OAuthPool, {Type: OAUTHBEARER_IDENTITY_POOL, URI: !Ref KafkaOAuthPool}, !Ref AWS::NoValue]
             - !If [KafkaCa, {Type: SERVER_ROOT_CA_CERTIFICATE, URI: !Ref KafkaCaSecretArn}, !Ref AWS::NoValue]
             - !If [Vpc, {Type: VPC_SECURITY_GROUP, URI: !Sub "security_group:${SecurityGroupId}"}, !Ref AWS::NoValue]
             - !If [Vpc, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [0, !Split [",", !Sub "${SubnetIds},,"]]]]}, !Ref AWS::NoValue]
@@ -539,6 +573,10 @@ Resources:
           PINTAIL_KAFKA_AUTH: !Ref KafkaAuth
           PINTAIL_KAFKA_SECRET: !Ref KafkaSecretArn
           PINTAIL_KAFKA_CA_SECRET: !Ref KafkaCaSecretArn
+          PINTAIL_KAFKA_OAUTH_SCOPE: !Ref KafkaOAuthScope
+          PINTAIL_KAFKA_OAUTH_AUDIENCE: !Ref KafkaOAuthAudience
+          PINTAIL_KAFKA_OAUTH_CLUSTER: !Ref KafkaOAuthCluster
+          PINTAIL_KAFKA_OAUTH_POOL: !Ref KafkaOAuthPool
           PINTAIL_KAFKA_TOPICS: !Ref ScheduledTopicsLowestCost
           PINTAIL_KAFKA_GROUP: !Ref AWS::StackName
           PINTAIL_TRANSACTION_TOPICS: !Ref TransactionTopics

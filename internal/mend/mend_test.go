@@ -440,3 +440,26 @@ func TestAMissingSignalTopicIsNamed(t *testing.T) {
 	}
 	w.orders.expectRight()
 }
+
+func TestOneTablesGTIDsSpareAnotherTheSnapshot(t *testing.T) {
+	for _, caughtUp := range []bool{true, false} {
+		w := newWorld(t, "", func(w *world) { w.writer, w.file = "a1", 9 })
+		if w.file = 2; caughtUp {
+			w.orders.set(1, "from the old server, through the new one's log")
+			w.orders.load()
+		}
+		w.writer = "b7"
+		if w.items.set(1, "from the new server"); !cdc.IsStop(w.items.tryLoad()) {
+			t.Fatal("the table did not stop")
+		}
+		w.look()
+		w.items.load()
+		if !caughtUp {
+			w.asks(cdc.Incremental, "public.items", "public.orders")
+			continue
+		}
+		w.asksNothing()
+		w.orders.expectRight()
+		w.items.expectRight()
+	}
+}

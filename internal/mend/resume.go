@@ -31,7 +31,10 @@ func (c *connector) resume(ctx context.Context) (resumed bool, err error) {
 			}
 			continue
 		case stop == cdc.LogReset:
-			err = c.startEpoch(ctx)
+			var carried bool
+			if carried, err = c.carryOver(ctx, t); err == nil && !carried {
+				err = c.startEpoch(ctx)
+			}
 		default:
 			rekeyed, failed := c.Warehouse.RekeyUnattended(ctx, t.Name)
 			if cdc.IsStop(failed) { // no key can follow that change, and the table's own stop says so
@@ -47,6 +50,26 @@ func (c *connector) resume(ctx context.Context) (resumed bool, err error) {
 		c.lookBy(0)
 	}
 	return resumed, nil
+}
+
+// carryOver spares a table the snapshot after a failover, if another's GTIDs show that the new server has all that it holds.
+// A table that had no change while the connector caught up has no such proof of its own.
+func (c *connector) carryOver(ctx context.Context, t *warehouse.Table) (bool, error) {
+	var proof cdc.Proof
+	for _, other := range c.tables {
+		if found := other.State.Proof(); found.Time.After(proof.Time) {
+			proof = found
+		}
+	}
+	if proof.Left == "" {
+		return false, nil
+	}
+	carried, err := c.Warehouse.CarryOver(ctx, t.Name, c.server, proof)
+	if err != nil || stopOf(carried) == cdc.LogReset {
+		return false, err
+	}
+	c.update(t, carried, nil, "its source has failed over with nothing lost, so it goes on in a new epoch")
+	return true, nil
 }
 
 // startEpoch covers all of the connector's tables: the log was reset for those that have had no change since, too.

@@ -42,6 +42,9 @@ type world struct {
 	timeout        time.Duration
 
 	lsn uint64
+	// writer, unless empty, makes the source MySQL, with that server UUID and binlog file.
+	writer string
+	file   uint64
 	// now is the connector's clock. It is long past, so that no row can still be on its way.
 	now           time.Time
 	orders, items *table
@@ -118,6 +121,8 @@ func (tb *table) message(op string, id int, value, snapshot string) messages.Mes
 		return messages.Null(messages.Row("id", id))
 	case tb.flat:
 		return messages.Flat(row)
+	case tb.writer != "":
+		return messages.MySQL(op, tb.file, tb.lsn, row).WithSource("table", tb.name, "snapshot", snapshot, "gtid", fmt.Sprint(tb.writer, ":", tb.lsn), "ts_ms", tb.now.UnixMilli())
 	}
 	return messages.PostgresAt(op, tb.lsn, tb.lsn+1, row).WithSource("table", tb.name, "snapshot", snapshot)
 }

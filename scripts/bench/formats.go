@@ -85,10 +85,13 @@ func avroFields(fields ...field) string {
 	return members(fields, func(f field) string { return fmt.Sprintf(`{"name":%q,"type":%q}`, f.name, f.avro) })
 }
 
-// avroSchemas is a registry that holds the key's schema as 0 and the value's as 1.
-type avroSchemas struct{}
+// schemas is a registry that holds Avro's key as 0 and its value as 1, and both of Protobuf's as 2.
+type schemas struct{}
 
-func (avroSchemas) Schema(_ context.Context, id debezium.SchemaID) (debezium.Schema, error) {
+func (schemas) Schema(_ context.Context, id debezium.SchemaID) (debezium.Schema, error) {
+	if id.ID == 2 {
+		return debezium.Schema{Format: debezium.Protobuf, Text: protobufFile}, nil
+	}
 	text := `{"type":"record","name":"Key","fields":[` + avroFields(rowFields[0]) + `]}`
 	if id.ID == 1 {
 		text = `{"type":"record","name":"Envelope","fields":[{"name":"before","type":["null",{"type":"record","name":"Value","fields":[` + avroFields(rowFields...) + `]}]},` +

@@ -148,5 +148,5 @@ func openLoader(ctx context.Context, name, file string) (load func(context.Conte
 }
 
 func newLoader(options warehouse.Options) *kafka.Loader {
-	return &kafka.Loader{Warehouse: warehouse.New(options), Decoder: debezium.NewDecoder(avroSchemas{})}
+	return &kafka.Loader{Warehouse: warehouse.New(options), Decoder: debezium.NewDecoder(schemas{})}
 }

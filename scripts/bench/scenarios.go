@@ -105,14 +105,15 @@ func (b *bench) reference(ctx context.Context) error {
 }
 
 func (b *bench) formats(ctx context.Context) error {
-	contenders := []contender{b.pintail("JSON"), b.pintail("JSON with schemas"), b.pintail("Avro")}
-	contenders[1].format, contenders[2].format = jsonWithSchemas, avro
+	contenders := []contender{b.pintail("JSON"), b.pintail("JSON with schemas"), b.pintail("Avro"), b.pintail("Protobuf")}
+	contenders[1].format, contenders[2].format, contenders[3].format = jsonWithSchemas, avro, protobuf
 	p, err := b.race(ctx, b.batches, contenders...)
 	if err != nil {
 		return err
 	}
 	judge("time with schemas, over without", p[1].batchSeconds()/p[0].batchSeconds(), "<=", 1.5)
 	judge("time of Avro, over JSON", p[2].batchSeconds()/p[0].batchSeconds(), "<=", 1)
+	judge("time of Protobuf, over JSON", p[3].batchSeconds()/p[0].batchSeconds(), "<=", 1.5)
 	return sameRows(ctx, filesOf(p)...)
 }
 

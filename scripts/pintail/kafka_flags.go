@@ -38,17 +38,26 @@ type brokerFlags struct {
 	TLSCA         string             `group:"Kafka" name:"tls-ca" env:"PINTAIL_KAFKA_TLS_CA" placeholder:"FILE" help:"A private authority's certificate, as PEM."`
 	TLSCert       string             `group:"Kafka" name:"tls-cert" env:"PINTAIL_KAFKA_TLS_CERT" placeholder:"FILE" help:"The client's certificate for mutual TLS, as PEM."`
 	TLSKey        string             `group:"Kafka" name:"tls-key" env:"PINTAIL_KAFKA_TLS_KEY" placeholder:"FILE" help:"Its private key, as PEM."`
-	SASL          consumer.Mechanism `group:"Kafka" name:"sasl" env:"PINTAIL_KAFKA_SASL" placeholder:"MECHANISM" help:"plain, scram-sha-256, scram-sha-512 or aws-msk-iam."`
-	KafkaUsername string             `group:"Kafka" name:"username" env:"PINTAIL_KAFKA_USERNAME" placeholder:"NAME" help:"For SASL, with PINTAIL_KAFKA_PASSWORD set."`
+	SASL          consumer.Mechanism `group:"Kafka" name:"sasl" env:"PINTAIL_KAFKA_SASL" placeholder:"MECHANISM" help:"plain, scram-sha-256, scram-sha-512, aws-msk-iam or oauthbearer."`
+	KafkaUsername string             `group:"Kafka" name:"username" env:"PINTAIL_KAFKA_USERNAME" placeholder:"NAME" help:"For SASL, with PINTAIL_KAFKA_PASSWORD set. For oauthbearer, these are the client's ID and secret."`
+
+	OAuthURL      string `group:"Kafka" name:"oauth-url" env:"PINTAIL_KAFKA_OAUTH_URL" placeholder:"URL" help:"The identity provider's token endpoint."`
+	OAuthScope    string `group:"Kafka" name:"oauth-scope" env:"PINTAIL_KAFKA_OAUTH_SCOPE" placeholder:"SCOPE" help:"The scope to ask it for."`
+	OAuthAudience string `group:"Kafka" name:"oauth-audience" env:"PINTAIL_KAFKA_OAUTH_AUDIENCE" placeholder:"NAME" help:"The audience to ask it for."`
+	OAuthCluster  string `group:"Kafka" name:"oauth-cluster" env:"PINTAIL_KAFKA_OAUTH_CLUSTER" placeholder:"lkc-ID" help:"Confluent Cloud's logical cluster."`
+	OAuthPool     string `group:"Kafka" name:"oauth-pool" env:"PINTAIL_KAFKA_OAUTH_POOL" placeholder:"pool-ID" help:"Confluent Cloud's identity pool."`
 }
 
 func (f brokerFlags) connection(context.Context) (consumer.Connection, error) {
 	c := consumer.Connection{Brokers: f.Brokers, TLS: f.TLS, SASL: f.SASL, Username: f.KafkaUsername, Password: os.Getenv(kafkaPasswordVariable)}
+	c.OAuth = consumer.OAuth{TokenURL: f.OAuthURL, Scope: f.OAuthScope, Audience: f.OAuthAudience, LogicalCluster: f.OAuthCluster, IdentityPool: f.OAuthPool}
 	switch {
 	case len(c.Brokers) == 0:
 		return c, errors.New("no Kafka broker is set; pass --brokers HOST:PORT")
 	case c.Username != "" && (c.SASL == "" || c.Password == ""):
 		return c, errors.New("--username needs --sasl, and the password in " + kafkaPasswordVariable)
+	case c.SASL.Is(consumer.OAuthBearer) != (f.OAuthURL != ""):
+		return c, errors.New("--sasl oauthbearer and --oauth-url need each other")
 	}
 	var errs [3]error
 	c.CA, errs[0] = readPEM("--tls-ca", f.TLSCA)

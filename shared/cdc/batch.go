@@ -41,6 +41,8 @@ type TableOptions struct {
 	MaxColumns      int
 	History         bool
 	IgnoreTruncates bool
+	// KeepWrongFormat has any number of records in a wrong format become dead letters, where they would stop the table.
+	KeepWrongFormat bool
 	Masks           Masks
 	// NamedMasks are those set for this source by name, each of which should match a field.
 	NamedMasks []string

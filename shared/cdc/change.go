@@ -117,10 +117,13 @@ type Change struct {
 	Shape    Shape // empty for a NullValue, and for a change stream
 	Origin   Origin
 	Position Position
+	GTID     GTID      // of a streamed change
 	Time     time.Time // at the source; zero if unknown
 
 	// Key is the row's identity. Its names are the same, in any order, throughout a table.
 	Key []Field
+	// KeyAlias, unless empty, is another name by which a table may know the key's one field.
+	KeyAlias string
 	// Fields is the row, with or without the key's fields; a column that it lacks is null.
 	// For a delete it holds the table's labels, if any; see TableOptions. With a RowKey it holds the row.
 	Fields []Field
@@ -145,6 +148,8 @@ type DeadLetter struct {
 	Record   Record
 	Reason   string
 	Withheld bool
+	// WrongFormat says that the record is nothing that Pintail reads, so that many such mean a wrong topic or converter.
+	WrongFormat bool
 	// Key is the row's, masked, where it can be read. It is not stored.
 	Key []Field
 	// Layout has the names of a masked table's row, so that a column which may be a masked one renamed is not kept.

@@ -145,3 +145,16 @@ func (s *State) noteMixed(c *Change, column Column, odd Type) {
 	}
 	s.Raise(Finding{Kind: MixedTypes, Column: column.Field, Time: c.when(), Text: text})
 }
+
+// noteOversized says which row has a value that its own schema's type cannot hold, if this one does.
+func (s *State) noteOversized(c *Change, field string, own, wide Type) {
+	if c.Layout == nil {
+		return
+	}
+	if n := c.Layout.index(field); n >= 0 && c.Layout.Columns[n].typed() {
+		if usual := c.Layout.Columns[n].Type; Widen(usual, own) != usual || own.Is(Blob) && usual.Is(Varchar) {
+			s.Raise(Finding{Kind: MixedTypes, Column: field, Time: c.when(), Text: fmt.Sprintf(
+				"the column %q became %s, since the row %s has a value that %s cannot hold exactly", field, wide.Stored(), describeKey(c), usual.Stored())})
+		}
+	}
+}

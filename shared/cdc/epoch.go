@@ -12,6 +12,8 @@ type Epoch struct {
 	Server string          `json:"server,omitempty"` // empty for all of them
 	From   time.Time       `json:"from"`
 	Starts map[int32]int64 `json:"starts,omitempty"`
+	// Proof is set for a failover that lost nothing, and so needs no snapshot.
+	Proof Proof `json:"proof,omitzero"`
 }
 
 // Reset is evidence that positions no longer give the order.
@@ -24,20 +26,39 @@ type Reset struct {
 type ResetError struct {
 	Reset
 	Source string // what to pass to new-epoch
+	// Streamed says that the record has a GTID, so the connector went on from one and did not start over.
+	Streamed bool
 }
 
 func (e *ResetError) Error() string {
 	return fmt.Sprintf("%s. Nothing was applied. Run `pintail new-epoch --source %q`, then take a new snapshot (docs/runbook.md)", e.Cause, e.Source)
 }
 
-func (e *ResetError) finding() Finding { return Finding{Kind: LogReset, Time: e.Time, Text: e.Error()} }
+func (e *ResetError) finding() Finding {
+	return Finding{Kind: LogReset, Time: e.Time, Text: e.Error(), Basis: Basis{Streamed: e.Streamed}}
+}
 
-func stopForEpoch(source string, at time.Time, format string, args ...any) error {
-	return &StopError{Err: &ResetError{Source: source, Reset: Reset{Time: at, Cause: fmt.Sprintf(format, args...)}}}
+// stopForEpoch returns the stop for a change that has shown a reset.
+func stopForEpoch(source string, c *Change, at time.Time, format string, args ...any) error {
+	return &StopError{Err: &ResetError{Source: source, Streamed: c.GTID != (GTID{}), Reset: Reset{Time: at, Cause: fmt.Sprintf(format, args...)}}}
 }
 
 // StartEpoch declares an epoch for one server's changes, or for all if server is empty.
 func (s *State) StartEpoch(server string, from time.Time) error {
+	err := s.addEpoch(server, from)
+	if err == nil && s.Source != Collection && s.Key != nil { // a collection's drainer starts epochs itself, and says why
+		s.doubtEpoch()
+	}
+	return err
+}
+
+func (s *State) doubtEpoch() {
+	start := Bound(len(s.Epochs), Position{})
+	s.Raise(Finding{Kind: NewEpoch, Position: start, Time: s.Epochs[len(s.Epochs)-1].From, Basis: Basis{Old: Cutoff{Otherwise: start}},
+		Text: "the table has a new epoch, and changes from around the reset may be lost or undone"})
+}
+
+func (s *State) addEpoch(server string, from time.Time) error {
 	if len(s.Epochs) == maxEpoch {
 		return Stop("the table has had %d epochs, which is the most; drop it and load it again", maxEpoch)
 	}
@@ -46,11 +67,6 @@ func (s *State) StartEpoch(server string, from time.Time) error {
 	}
 	s.Epochs = append(s.Epochs, Epoch{Server: server, From: from.UTC()})
 	s.Mending.Request.spoil(Interrupted)
-	if s.Source != Collection && s.Key != nil { // a collection's drainer starts epochs itself, and says why
-		start := Bound(len(s.Epochs), Position{})
-		s.Raise(Finding{Kind: NewEpoch, Position: start, Time: from, Basis: Basis{Old: Cutoff{Otherwise: start}},
-			Text: "the table has a new epoch, and changes from around the reset may be lost or undone"})
-	}
 	s.Clear(func(f Finding) bool { return f.Kind == LogReset })
 	return nil
 }

@@ -39,6 +39,10 @@ type Basis struct {
 	To   int64 `json:"to,omitempty"`
 	// Blocked lists the partitions whose records wait behind a stop.
 	Blocked []int32 `json:"blocked,omitempty"`
+	// Streamed is as in ResetError.
+	Streamed bool `json:"streamed,omitempty"`
+	// WrongFormat is by how many the table's dead letters in a wrong format have outrun its changes.
+	WrongFormat int `json:"wrong_format,omitempty"`
 	// Key is the source's new key, and Declared the type that a column could not take.
 	Key      *KeyChange `json:"key,omitempty"`
 	Declared Type       `json:"declared,omitzero"`

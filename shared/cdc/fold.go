@@ -166,7 +166,7 @@ func (p *Plan) keyMoved(row, held *Row) error {
 	if held.change != nil && held.change.Record.Time.After(at) {
 		at = held.change.Record.Time
 	}
-	return stopForEpoch(p.source, at, "%q partition %d offset %d: its key was last in partition %d, so the topic was repartitioned, and offsets are all that orders this table",
+	return stopForEpoch(p.source, row.change, at, "%q partition %d offset %d: its key was last in partition %d, so the topic was repartitioned, and offsets are all that orders this table",
 		p.source, record.Partition, record.Offset, held.Token.Partition())
 }
 

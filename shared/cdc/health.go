@@ -97,6 +97,7 @@ const (
 	// Settings.
 	MixedTypes   FindingKind = "mixed_types"
 	Misfit       FindingKind = "misfit"
+	NullsLost    FindingKind = "nulls_lost"
 	MaskUnused   FindingKind = "mask_unused"
 	NeedsKey     FindingKind = "needs_key"
 	PathUnused   FindingKind = "path_unused"
@@ -169,6 +170,7 @@ var rules = map[FindingKind]struct {
 
 	MixedTypes:   {OK, causeGone, Declare},
 	Misfit:       {OK, causeGone, ""},
+	NullsLost:    {Suspect, causeGone, ""},
 	MaskUnused:   {OK, causeGone, ""},
 	NeedsKey:     {OK, causeGone, ""},
 	PathUnused:   {OK, causeGone, ""},

@@ -48,6 +48,27 @@ func (s *State) chooseKey(changes []Change, places []place) {
 	}
 }
 
+// resolveAliases returns the batch with each key under the name that the table knows it by. A flattened document's
+// is _id, but Kafka's key calls it id: so does a null value, which has nothing else, and so do tables from format 1.
+func (s *State) resolveAliases(batch *Batch) *Batch {
+	key := s.Key
+	if i := slices.IndexFunc(batch.Changes, func(c Change) bool { return c.Fields != nil && c.Key != nil }); key == nil && i >= 0 {
+		key = namesOf(batch.Changes[i].Key)
+	}
+	aliased := func(c Change) bool { return c.KeyAlias != "" && c.KeyAlias == key[0] }
+	if len(key) != 1 || !slices.ContainsFunc(batch.Changes, aliased) {
+		return batch
+	}
+	resolved := *batch
+	resolved.Changes = slices.Clone(batch.Changes)
+	for i, c := range resolved.Changes {
+		if aliased(c) {
+			resolved.Changes[i].Key = []Field{{Name: c.KeyAlias, Value: c.Key[0].Value}}
+		}
+	}
+	return &resolved
+}
+
 func namesOf(fields []Field) []string {
 	names := make([]string, len(fields))
 	for i, field := range fields {
@@ -178,6 +199,10 @@ func (s *State) Rekey(table TableName, progress Progress, stored Cutoff) (rename
 	}
 	if slices.Equal(slices.Sorted(slices.Values(s.Key)), slices.Sorted(slices.Values(change.Fields()))) {
 		return true, nil
+	}
+	if s.Shape == Flattened && slices.Equal(s.Key, []string{"id"}) && slices.Equal(change.Fields(), []string{"_id"}) {
+		s.Raise(Finding{Kind: ColumnReturned, Column: "id", Position: change.Position, Time: change.Time, Basis: Basis{Old: stored},
+			Text: `the column "id" is now the documents' own, and older rows hold a copy of "_id" in it`})
 	}
 	s.Key, s.KeySince = change.Fields(), change.Since
 	s.Mending.Request.spoil(Interrupted)

@@ -9,6 +9,8 @@ import (
 // Layout is the columns of a relational row, in the source's order, masked ones included. Rows share it.
 type Layout struct {
 	Columns []SourceColumn `json:"columns,omitempty"`
+	// Nullless says that the record's format has no way to send a null.
+	Nullless bool `json:"nullless,omitempty"`
 }
 
 // SourceColumn is a column as a record describes it, whatever the config declares.
@@ -78,7 +80,7 @@ func (c SourceColumn) describe() string {
 }
 
 func (l Layout) same(other Layout) bool {
-	return slices.EqualFunc(l.Columns, other.Columns, func(a, b SourceColumn) bool { return a.Name == b.Name && a.sameType(b) })
+	return l.Nullless == other.Nullless && slices.EqualFunc(l.Columns, other.Columns, func(a, b SourceColumn) bool { return a.Name == b.Name && a.sameType(b) })
 }
 
 func (l Layout) index(name string) int {

@@ -163,7 +163,7 @@ func (m *migrations) adopt(c *Change, token, moment Token) {
 			m.known[column.Field] = !column.Ahead
 		}
 	}
-	next := LatestLayout{Layout: Layout{Columns: slices.Clone(c.Layout.Columns)}, Since: moment, After: before.Since}
+	next := LatestLayout{Layout: Layout{Columns: slices.Clone(c.Layout.Columns), Nullless: c.Layout.Nullless}, Since: moment, After: before.Since}
 	if before.Columns != nil {
 		d := state.diff(before.Layout, next.Layout)
 		for _, pair := range d.kept {
@@ -186,6 +186,13 @@ func (m *migrations) adopt(c *Change, token, moment Token) {
 			}
 		}
 		state.Clear(func(f Finding) bool { return f.Kind == ColumnDropped && next.index(f.Column) >= 0 })
+	}
+	if state.Clear(func(f Finding) bool { return f.Kind == NullsLost }); next.Nullless {
+		state.Raise(Finding{Kind: NullsLost, Time: c.when(), Text: "the connector's Protobuf cannot send a null, so each arrives as zero, false or empty; " +
+			"set value.converter.optional.for.nullables=true"})
+	} else if before.Nullless {
+		state.Raise(Finding{Kind: ColumnRetyped, Position: token.Rank(), Time: c.when(), Basis: Basis{Old: next.older()},
+			Text: "nulls now arrive as nulls, and older rows may hold zero, false or empty in their place"})
 	}
 	for _, column := range next.Columns {
 		m.known[column.Name] = true

@@ -97,8 +97,11 @@ func (o *orderer) place(c *Change) (place, error) {
 	token, at.Commit = o.tokenIn(c, epoch)
 	if cause := o.lostOrder(c, at, partition, recreated); cause != "" {
 		next := o.state.epochOf(c, true, true)
+		if next == epoch && o.continuesElsewhere(c, at) && o.carryOver(c) {
+			next = o.state.epochOf(c, true, true)
+		}
 		if next == epoch {
-			return place{}, stopForEpoch(cmp.Or(c.Origin.Server, o.batch.Source), c.clock(),
+			return place{}, stopForEpoch(cmp.Or(c.Origin.Server, o.batch.Source), c, c.clock(),
 				"%q partition %d offset %d: %s", o.batch.Source, record.Partition, record.Offset, cause)
 		}
 		token, at.Commit = o.tokenIn(c, next)
@@ -113,6 +116,7 @@ func (o *orderer) place(c *Change) (place, error) {
 	at.Time = micros(c.Time)
 	if topic {
 		o.followReads(c, at)
+		o.followGTID(c, at, fresh)
 	}
 	return place{token: token, fresh: fresh, ahead: o.followStream(c, at) && (fresh || !topic)}, nil
 }
@@ -181,6 +185,12 @@ func (o *orderer) lostOrder(c *Change, at Point, partition *track, recreated boo
 		return "this record has no source position, but earlier ones had, so the connector's settings or `order` changed"
 	case c.Position.Log == Offsets && c.Record.Partition != 0 && strings.HasPrefix(string(o.state.Floor), string(at.Commit[:headBytes])):
 		return "the table was truncated while it had one partition, and offsets cannot order that against another"
+	case o.continuesElsewhere(c, at):
+		return "the position fell while the GTID rose, so the connector has moved to another server"
+	case c.Position.Unplaced && c.Time.IsZero():
+		if stream := o.server(streamPoint, c); at.Commit < stream.Commit && micros(c.Record.Time) > stream.Time {
+			return "a snapshot with no position follows streamed changes, so the connector has started over"
+		}
 	case c.Position.Log != Offsets && (c.Op != Read || c.Snapshot != SnapshotIncremental):
 		// A repeated change has a lower position too, but never a later time.
 		stream, reads := o.server(streamPoint, c), o.server(readPoint, c)
@@ -223,6 +233,19 @@ func (o *orderer) pass(record *Record) {
 	partition.meet(at)
 	at.Commit = ""
 	partition.advance(at)
+}
+
+// reached returns the table's points as they stand, partway through the batch.
+func (o *orderer) reached() Progress {
+	points := Progress{}
+	maps.Copy(points, o.progress)
+	maps.Copy(points, o.quiet)
+	for id, t := range o.tracks {
+		if t.moved {
+			points[pointKey(id.kind, id.partition, id.server)] = t.Point
+		}
+	}
+	return points
 }
 
 // finish returns the points that moved, and what was assumed about every point that was used.

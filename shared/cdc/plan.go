@@ -43,6 +43,7 @@ func NewPlan(batch *Batch, state State, progress Progress) (*Plan, error) {
 	if err := p.adopt(batch, used); err != nil {
 		return nil, err
 	}
+	batch = p.State.resolveAliases(batch)
 	order := newOrderer(batch, &p.State, progress)
 	places, err := p.order(batch, order)
 	if err != nil {
@@ -76,9 +77,13 @@ func NewPlan(batch *Batch, state State, progress Progress) (*Plan, error) {
 	}
 	p.Moved, p.Assumptions = order.finish()
 	p.noteCoverage(batch, places, order)
+	p.doubtLateTruncates(state.Floor)
 	p.buildRows(batch, places, columns)
 	p.withdrawEarly(batch, places, state.Floor)
 	p.noteDeadLetters(batch)
+	if err := p.checkFormat(batch, places, progress); err != nil {
+		return nil, err
+	}
 	p.State.Mending.Request.observe(batch, places, p.DeadLetters)
 	p.NeedsStored = p.NeedsStored || order.replayed
 	if p.State.Floor != state.Floor || !slices.EqualFunc(p.State.ColumnsOf(state.Key), state.ColumnsOf(state.Key), func(a, b Column) bool { return a.Type == b.Type }) {
@@ -206,9 +211,7 @@ func (p *Plan) admit(batch *Batch, places []place, columns *schema, used bool) {
 
 // noteCoverage settles what the batch shows about records that the table lacks, and about its stops.
 func (p *Plan) noteCoverage(batch *Batch, places []place, order *orderer) {
-	state, progress := &p.State, Progress{}
-	maps.Copy(progress, order.progress)
-	maps.Copy(progress, p.Moved)
+	state, progress := &p.State, order.reached()
 	p.silences = silences{hole: progress.latest(holePoint), read: progress.latest(readPoint), incremental: progress.latest(incrementalPoint)}
 	for _, id := range slices.Sorted(maps.Keys(p.Moved.Partitions())) {
 		if partition := order.partition(id); batch.Redriven == nil {
@@ -254,6 +257,7 @@ func (p *Plan) buildRows(batch *Batch, places []place, columns *schema) {
 	}
 	builder := rowBuilder{schema: columns, keys: make([]Value, 0, len(places)*len(p.State.Key)), cells: make([]Cell, 0, cells)}
 	p.Rows = make([]Row, 0, len(places))
+	proof := p.State.Proof()
 	for i, at := range places {
 		if at.token == "" {
 			continue
@@ -265,7 +269,7 @@ func (p *Plan) buildRows(batch *Batch, places []place, columns *schema) {
 			continue
 		}
 		pruned := p.belowHorizon(at.token)
-		row.outdated, row.proves = at.outdated, c.Attested && at.ahead && c.Op != Read && !pruned && micros(row.Time) > p.silences.hole
+		row.outdated, row.proves = at.outdated, c.Attested && at.ahead && c.Op != Read && !pruned && micros(row.Time) > p.silences.hole && !proof.covers(c)
 		if at.ahead {
 			row.crowd = at.crowd
 		}

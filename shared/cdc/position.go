@@ -1,6 +1,9 @@
 package cdc
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // Log is the kind of log that a position is in. Tokens store these numbers.
 type Log uint8
@@ -31,6 +34,8 @@ type Position struct {
 	Step string
 	// Unanchored is set where PostgreSQL reported no previous commit, and Commit is the LSN itself.
 	Unanchored bool
+	// Unplaced is set for a snapshot's row that came with no position, and so is at the start of its log.
+	Unplaced bool
 	// Yields makes the change lose to any other at the same position, whatever their offsets.
 	// It is for the delete half of a Kafka key change when the table is keyed on other columns.
 	Yields bool
@@ -61,6 +66,12 @@ func SQLServerPosition(commitLSN, changeLSN [10]byte, serial uint64) Position {
 func OraclePosition(commitSCN, txSeq, scn uint64) Position {
 	all := bigEndian(commitSCN, txSeq, scn)
 	return Position{Log: Oracle, Commit: all[:8], Detail: all[8:16], Step: all[16:]}
+}
+
+// StartOf returns the position of a snapshot's row that came with none. It is below every change in the log.
+func StartOf(log Log) Position {
+	widths := logWidths[log]
+	return Position{Log: log, Commit: strings.Repeat("\x00", widths[0]), Detail: strings.Repeat("\x00", widths[1]), Unanchored: log == Postgres, Unplaced: true}
 }
 
 // OplogPosition returns the position of a resume token, given the bytes that its _data spells in hex.

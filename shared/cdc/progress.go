@@ -33,6 +33,8 @@ const (
 	// streamPoint and readPoint follow one server's streamed changes, and the rows of its whole snapshots.
 	streamPoint pointKind = 's'
 	readPoint   pointKind = 'r'
+	// gtidPoint follows one server's transactions.
+	gtidPoint pointKind = 'g'
 	// The rest have only a time, which is one of the silences.
 	holePoint        pointKind = 'h'
 	incrementalPoint pointKind = 'i'
@@ -40,7 +42,7 @@ const (
 
 func pointKey(kind pointKind, partition int32, server string) string {
 	key := string(rune(kind)) + strconv.Itoa(int(partition))
-	if kind == streamPoint || kind == readPoint {
+	if kind == streamPoint || kind == readPoint || kind == gtidPoint {
 		key += fmt.Sprintf("_%x", server)
 	}
 	return key

@@ -178,6 +178,9 @@ func (s *schema) widen(i int, t Type) {
 	if column.Declared && wide.Kind == Varchar {
 		return
 	}
+	if wide != column.Type && s.onMixed != nil && !s.options.Masks.Hashes(column.Field) {
+		s.state.noteOversized(s.onMixed, column.Field, t, wide)
+	}
 	if wide.Kind == Varchar && column.Type.Kind != Unknown && t.Kind != Unknown && s.onMixed != nil && !s.mixed[i] {
 		put(&s.mixed, i, true)
 		// With a schema, a new type is a migration, and has a finding of its own.

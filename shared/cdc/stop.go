@@ -21,7 +21,7 @@ func (s *State) Halt(cause error, blocked []int32, now time.Time) (changed bool)
 		// Each blocked partition is retried in turn, and words the cause with its own offsets.
 		// A new epoch starts from the earliest sign of the reset.
 		if f.Kind == LogReset && !f.Time.Before(known.Time) {
-			f.Time, f.Text = known.Time, known.Text
+			f.Time, f.Text, f.Basis.Streamed = known.Time, known.Text, known.Basis.Streamed && f.Basis.Streamed
 		}
 		if f.Text == known.Text && len(f.Basis.Blocked) == len(known.Basis.Blocked) && (f.Kind != LogReset || f.Time.Equal(known.Time)) {
 			return false

@@ -49,6 +49,17 @@ func InstantValue(kind Kind, t time.Time) (Value, error) {
 	if !fits {
 		return Value{}, misfit(kind.Type())
 	}
+	return kind.Of(instantText(kind, t)), nil
+}
+
+// SpellInstant returns, as a VARCHAR, an ISO 8601 instant that a timestamp kind may be too coarse or too short for.
+// It is spelt as that kind's values are once their column has become VARCHAR, so that they sort and cast alike.
+func SpellInstant(kind Kind, text string) (Value, bool) {
+	t, ok := parseInstant(text)
+	return Varchar.Of(instantText(kind, t.UTC())), ok
+}
+
+func instantText(kind Kind, t time.Time) string {
 	year, month, day := t.Date()
 	text := appendPadded(make([]byte, 0, 48), max(year, 1-year), 4)
 	text = appendPadded(append(text, '-'), int(month), 2)
@@ -63,7 +74,7 @@ func InstantValue(kind Kind, t time.Time) (Value, error) {
 	if kind == TimestampTZ {
 		text = append(text, "+00"...)
 	}
-	return kind.Of(string(text)), nil
+	return string(text)
 }
 
 // ClockValue returns a time of day, up to 24:00, as a Time, TimeNS or TimeTZ.

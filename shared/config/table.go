@@ -32,6 +32,7 @@ type Table struct {
 	DecimalHandling  DecimalHandling `yaml:"decimal_handling"`
 	UnavailableValue string          `yaml:"unavailable_value"` // the connector's unavailable.value.placeholder
 	OnTruncate       OnTruncate      `yaml:"on_truncate"`
+	OnWrongFormat    OnWrongFormat   `yaml:"on_wrong_format"`
 	Unmasked         []string        `yaml:"unmasked"`
 
 	// For collections.
@@ -57,6 +58,9 @@ type DecimalHandling string
 // OnTruncate is what a truncate does to the table.
 type OnTruncate string
 
+// OnWrongFormat is what records do that are another tool's, or in a format that Pintail does not read.
+type OnWrongFormat string
+
 // Mode is whether a collection is copied before it is followed.
 type Mode string
 
@@ -78,6 +82,9 @@ const (
 	TruncateMirror OnTruncate = "mirror"
 	TruncateIgnore OnTruncate = "ignore"
 
+	WrongFormatStop       OnWrongFormat = "stop"
+	WrongFormatDeadLetter OnWrongFormat = "dead_letter"
+
 	ModeSnapshot Mode = "snapshot"
 	ModeStream   Mode = "stream"
 
@@ -96,7 +103,8 @@ func (t Table) Batch(source string) cdc.Batch {
 		Declared: t.Columns, MaxColumns: t.MaxColumns, History: t.History, SoftDeletes: t.SoftDeletes,
 		ViewSchema: strings.ReplaceAll(t.viewSchema, "*", t.Table.Schema), Paths: t.pathsText(),
 		IgnoreTruncates: t.OnTruncate == TruncateIgnore, Masks: masks, NamedMasks: t.named, Unmasked: t.Unmasked,
-		Base64Decimals: t.DecimalHandling == "" || t.DecimalHandling == DecimalPrecise,
+		KeepWrongFormat: t.OnWrongFormat == WrongFormatDeadLetter,
+		Base64Decimals:  t.DecimalHandling == "" || t.DecimalHandling == DecimalPrecise,
 	}}
 }
 

@@ -136,7 +136,7 @@ func (r *avroReader) container(name string, s *schema, depth int) {
 
 func (r *avroReader) hasRoom() bool {
 	if len(r.nodes) > r.limit {
-		r.fail(errors.New("it holds too many values"))
+		r.fail(errTooManyForSize)
 	}
 	return r.err == nil
 }

@@ -1,9 +1,9 @@
 package debezium
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"pintail/shared/cdc"
@@ -63,6 +63,8 @@ func (d *Decoder) embeddedSchema(text string) (embeddedSchema, error) {
 type registeredSchema struct {
 	format Format
 	schema *schema
+	// message is set for Protobuf, in place of schema. At first it stands for the whole file.
+	message *protoMessage
 }
 
 func (d *decoding) registeredSchema(id SchemaID) (registeredSchema, error) {
@@ -79,12 +81,14 @@ func (d *decoding) registeredSchema(id SchemaID) (registeredSchema, error) {
 	if err != nil && !errors.Is(err, ErrUnknownSchema) {
 		return registeredSchema{}, outage{fmt.Errorf("looking up %s: %w", id, err)}
 	}
-	known := registeredSchema{format: found.Format}
+	var known registeredSchema
 	if err != nil {
 		err = ErrUnknownSchema
-	} else if known.schema, err = parseRegistered(found); err == nil {
-		d.registered.put(id, known, len(found.Text)+len(strings.Join(found.References, "")))
+	} else if known, err = parseRegistered(d.ctx, found); err == nil {
+		d.registered.put(id, known, found.textBytes())
 		return known, nil
+	} else if d.ctx.Err() != nil {
+		return registeredSchema{}, outage{d.ctx.Err()}
 	}
 	if d.unusable == nil {
 		d.unusable = map[SchemaID]error{}
@@ -93,16 +97,22 @@ func (d *decoding) registeredSchema(id SchemaID) (registeredSchema, error) {
 	return registeredSchema{}, d.unusable[id]
 }
 
-func parseRegistered(found Schema) (*schema, error) {
-	switch found.Format {
+func parseRegistered(ctx context.Context, found Schema) (known registeredSchema, err error) {
+	var t tree
+	switch known.format = found.Format; found.Format {
 	case Avro:
-		return avroSchema(found)
-	case JSON:
-		t, err := new(tape).parseJSON([]byte(found.Text))
-		return registryJSONSchema(t), err
+		known.schema, err = avroSchema(found)
 	case Protobuf:
-		return nil, cdc.Stop("Protobuf is not supported; give the connector an Avro or JSON converter")
+		known.message, err = protobufSchema(ctx, found)
+	case JSON:
+		t, err = new(tape).parseJSON([]byte(found.Text))
+		known.schema = registryJSONSchema(t)
+	case Connect:
+		if t, err = new(tape).parseJSON([]byte(found.Text)); err == nil {
+			known.schema, err = connectSchema(t)
+		}
 	default:
-		return nil, cdc.Stop("the format %q is not supported; give the connector an Avro or JSON converter", found.Format)
+		err = cdc.Stop("the format %q is not supported; give the connector an Avro, JSON or Protobuf converter", found.Format)
 	}
+	return known, err
 }

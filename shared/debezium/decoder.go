@@ -1,10 +1,11 @@
 // Package debezium turns Kafka records from Debezium into changes. It knows no SQL and no network.
 //
-// JSON and Avro are both parsed into a tree, and their schemas into one model, so that
+// JSON, Avro and Protobuf are all parsed into a tree, and their schemas into one model, so that
 // everything after parsing is the same for every format.
 package debezium
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,7 +93,7 @@ func isFatal(err error) bool {
 }
 
 func (d *decoding) decode(record *cdc.Record) error {
-	value, err := d.parse(&d.values, record.Value)
+	value, err := d.parseValue(record)
 	if err != nil {
 		return unreadable("value", err)
 	}
@@ -101,7 +102,7 @@ func (d *decoding) decode(record *cdc.Record) error {
 		return d.decodeNull(record)
 	case objectNode:
 	default:
-		return unreadable("value", errors.New("it is not an object"))
+		return cmp.Or(d.refuseForeign(record, value.tree), unreadable("value", errors.New("it is not an object")))
 	}
 	switch e := readEnvelope(value.tree); {
 	case e.isChange():
@@ -109,19 +110,23 @@ func (d *decoding) decode(record *cdc.Record) error {
 	case d.carriesNoRow(record, value, &e):
 		d.batch.Skipped++
 		return nil
-	default:
-		return d.decodeFlattened(record, value)
 	}
+	if err := d.refuseForeign(record, value.tree); err != nil {
+		return err
+	}
+	return d.decodeFlattened(record, value)
 }
 
 func unreadable(part string, err error) error {
 	if isFatal(err) {
 		return err
 	}
-	return fmt.Errorf("the record's %s is unreadable: %w; check what wrote it, and that the connector's %s.converter writes JSON or Avro", part, err, part)
+	return wrongFormat{fmt.Errorf("the record's %s is unreadable: %w; check what wrote it, and that the connector's %s.converter writes JSON, Avro or Protobuf", part, err, part)}
 }
 
 func (d *decoding) reject(record *cdc.Record, reason error) {
 	d.tape.nodes, d.spent = d.tape.nodes[:0], 0
-	d.batch.DeadLetters = append(d.batch.DeadLetters, d.batch.Reject(record, d.keyOfLetter(record), reason))
+	letter := d.batch.Reject(record, d.keyOfLetter(record), reason)
+	_, letter.WrongFormat = errors.AsType[wrongFormat](reason)
+	d.batch.DeadLetters = append(d.batch.DeadLetters, letter)
 }

@@ -54,7 +54,7 @@ func (d *decoding) carriesNoRow(record *cdc.Record, value message, e *envelope) 
 	case e.source.kind() == objectNode:
 		return e.source.get("connector") != nil && (value.get("ddl") != nil || value.get("tableChanges") != nil)
 	case e.others == 0 && value.get("ts_ms") != nil:
-		key, err := d.parse(&d.keys, record.Key)
+		key, err := d.parseKey(record)
 		return value.count() == 1 && !isFatal(err) && key.get("ts_ms") == nil
 	case e.others != 4 || value.schema != nil && strings.HasSuffix(value.schema.name, ".Value"):
 		return false
@@ -76,7 +76,7 @@ func parseOp(t tree) (cdc.Op, error) {
 	case "t":
 		return cdc.Truncate, nil
 	}
-	return 0, errors.New("the op is missing or unknown: Debezium's are c, u, d, r, t and m; check what wrote the record")
+	return 0, wrongFormat{errors.New("the op is missing or unknown: Debezium's are c, u, d, r, t and m; check what wrote the record")}
 }
 
 func (d *decoding) decodeEnvelope(record *cdc.Record, value message, e *envelope) (err error) {
@@ -87,7 +87,7 @@ func (d *decoding) decodeEnvelope(record *cdc.Record, value message, e *envelope
 		d.batch.Skipped++
 		return nil
 	case e.source.kind() != objectNode && d.settings.Order != config.OrderOffset:
-		return errors.New("the envelope has no source block to order it by; keep that block, or set `order: offset` for the table")
+		return wrongFormat{errors.New("the envelope has no source block to order it by; keep that block, or set `order: offset` for the table")}
 	}
 	change := cdc.Change{Record: record, Shape: cdc.Envelope}
 	if change.Op, err = parseOp(e.op); err != nil {
@@ -100,7 +100,7 @@ func (d *decoding) decodeEnvelope(record *cdc.Record, value message, e *envelope
 	d.describe(&change, &from)
 	log := logOf(change.Origin.Connector)
 	if d.settings.Order != config.OrderOffset {
-		if change.Position, err = from.position(log); err != nil {
+		if err = from.place(&change, log); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (d *decoding) decodeEnvelope(record *cdc.Record, value message, e *envelope
 	case change.Origin.Connector == mongoConnector:
 		return d.decodeDocument(&change, e.after)
 	}
-	images := images{before: e.before, schema: value.schema.field("after", 1), how: dialect{times: timeRangeOf(log)}}
+	images := images{before: e.before, after: e.after, schema: value.schema.field("after", 1), how: dialect{longTimes: log == cdc.Binlog}}
 	if change.Op != cdc.Delete {
 		if e.after.kind() != objectNode {
 			return errors.New("the change has no row in `after`; check the connector's transforms")
@@ -124,15 +124,4 @@ func (d *decoding) decodeEnvelope(record *cdc.Record, value message, e *envelope
 	}
 	change.Attested = true
 	return d.identify(&change, &images)
-}
-
-func timeRangeOf(log cdc.Log) timeRange {
-	switch log {
-	case cdc.Offsets:
-		return unknownRange
-	case cdc.Binlog:
-		return beyondDay
-	default:
-		return withinDay
-	}
 }

@@ -27,6 +27,9 @@ func TestPositions(t *testing.T) {
 	from := func(connector string, pairs ...any) messages.Message {
 		return messages.Envelope("c", one, row("connector", connector).With(pairs...))
 	}
+	read := func(connector string, pairs ...any) messages.Message {
+		return messages.Envelope("r", one, row("connector", connector).With(pairs...))
+	}
 	flat := func(pairs ...any) messages.Message { return messages.Flat(one.With(pairs...)) }
 	commit, change := [10]byte{3: 0x27, 7: 0x58, 9: 5}, [10]byte{3: 0x27, 7: 0x58, 9: 3}
 	for _, c := range []struct {
@@ -41,6 +44,11 @@ func TestPositions(t *testing.T) {
 		{"SQL Server snapshot", "", from("sqlserver", "commit_lsn", "00000027:00000058:0005", "change_lsn", nil), cdc.SQLServerPosition(commit, [10]byte{}, 0)},
 		{"Oracle", "", from("oracle", "scn", "90", "commit_scn", "100", "txSeq", 3), cdc.OraclePosition(100, 3, 90)},
 		{"Oracle snapshot", "", from("oracle", "scn", "90", "commit_scn", nil), cdc.OraclePosition(90, 0, 90)},
+		{"SQL Server snapshot of a new database", "", read("sqlserver", "commit_lsn", nil), cdc.StartOf(cdc.SQLServer)},
+		{"Flink's SQL Server snapshot", "", read("sqlserver", "commit_lsn", "00"), cdc.StartOf(cdc.SQLServer)},
+		{"Flink's MySQL snapshot", "", read("mysql", "file", "", "pos", 0), cdc.StartOf(cdc.Binlog)},
+		{"Flink's PostgreSQL snapshot", "", read("postgresql", "sequence", `[null,"0"]`, "lsn", 0), cdc.StartOf(cdc.Postgres)},
+		{"Flink's Oracle snapshot", "", read("oracle", "scn", nil), cdc.StartOf(cdc.Oracle)},
 		{"another connector", "", from("db2", "commit_lsn", "00000027:00000058:0005"), cdc.Position{}},
 		{"offset order", "order: offset", from("postgresql", "sequence", nil), cdc.Position{}},
 		{"flattened", "", flat("__deleted", "false", "__op", "c", "__sequence", `["1","2"]`), cdc.PostgresPosition(1, 2)},
@@ -59,7 +67,9 @@ func TestPositions(t *testing.T) {
 		"no sequence": from("postgresql", "lsn", 5), "empty sequence": from("postgresql", "sequence", "[null,null]"),
 		"no suffix": from("mariadb", "file", "binlog", "pos", 4), "no pos": from("mysql", "file", "binlog.1"),
 		"short LSN": from("sqlserver", "commit_lsn", "27:58:5"), "bad SCN": from("oracle", "scn", "1", "commit_scn", "x"),
-		"no source": messages.Envelope("c", one, nil),
+		"a change with no file": from("mysql", "file", "", "pos", 0), "a snapshot with an LSN alone": read("postgresql", "lsn", 5),
+		"an incremental snapshot with no file": read("mysql", "file", "", "snapshot", "incremental"),
+		"no source":                            messages.Envelope("c", one, nil),
 	} {
 		t.Run(name, func(t *testing.T) { wantDeadLetter(t, decode(t, "", m), "order: offset") })
 	}
@@ -120,7 +130,7 @@ func TestBadRecordsSpareTheirNeighbours(t *testing.T) {
 		{"all-null key", `{"a":null,"b":null}`, envelope("c", key), "every column of the key is null"},
 		{"unavailable key", `{"id":"` + messages.Unavailable + `"}`, envelope("c", key), "REPLICA IDENTITY"},
 		{"bare key", "1", envelope("c", key), "set `key`"},
-		{"unreadable key", "Struct{id=1}", envelope("c", key), "key.converter"},
+		{"unreadable key", "id=1", envelope("c", key), "key.converter"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			good := cdc.Record{Key: []byte(key), Value: []byte(envelope("c", key))}
@@ -132,4 +142,23 @@ func TestBadRecordsSpareTheirNeighbours(t *testing.T) {
 			equal(t, string(batch.DeadLetters[0].Record.Value) == c.value, true)
 		})
 	}
+}
+
+func TestGTIDs(t *testing.T) {
+	const server = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
+	for text, want := range map[string]cdc.GTID{server + ":23": cdc.NewGTID(server, 23), "0-1-42": cdc.NewGTID("0-1", 42), "": {}, "ANONYMOUS": {}} {
+		m := messages.MySQL("c", 1, 4, row("id", 1)).WithSource("gtid", text)
+		equal(t, decode(t, "", m).Changes[0].GTID, want)
+	}
+}
+
+func TestAPayloadNeedsNoSchemaMember(t *testing.T) {
+	m := messages.Postgres("c", 10, row("id", 1))
+	wantOutline(t, decode(t, "",
+		messages.Message{Key: row("payload", m.Key), Value: row("payload", m.Value)},
+		messages.Message{Key: row("payload", m.Key), Value: row("payload", row("id", 1, "v", 2))},
+		messages.Message{Key: row("payload", m.Key), Value: row("payload", nil)},
+		messages.Message{Key: row("payload", "p"), Value: row("payload", "p")},
+		messages.Flat(row("payload", row("a", 1), "id", 2)),
+	), "create [id=1] id=1", "update [id=1] id=1 v=2", "null [id=1]", "update [payload=p] payload=p", `update [id=2] payload={"a":1} id=2`)
 }

@@ -11,7 +11,7 @@ import (
 
 // otherMetaFields are what add.fields can name, besides the members that source keeps.
 var otherMetaFields = []string{
-	"deleted", "op", "version", "txId", "xmin", "origin", "origin_lsn", "server_id", "gtid", "thread", "query",
+	"deleted", "op", "version", "txId", "xmin", "origin", "origin_lsn", "server_id", "thread", "query",
 	"total_order", "data_collection_order", "user_name", "rs_id", "ssn", "redo_thread", "ord", "lsid", "txnNumber", "wallTime",
 }
 
@@ -53,7 +53,7 @@ func readAdditions(row tree) (added additions) {
 }
 
 func (a *additions) dialect() dialect {
-	return dialect{flattened: true, times: timeRangeOf(cmp.Or(a.log(), logOf(a.connector.word())))}
+	return dialect{flattened: true, longTimes: cmp.Or(a.log(), logOf(a.connector.word())) == cdc.Binlog}
 }
 
 func (d *decoding) decodeFlattened(record *cdc.Record, value message) (err error) {
@@ -74,7 +74,7 @@ func (d *decoding) decodeFlattened(record *cdc.Record, value message) (err error
 	// Positions order a table only if its deletes have them too. PostgreSQL's also need snapshot rows
 	// to be marked, since a later change can have a lower position than they.
 	if added.deleted != nil && d.settings.Order != config.OrderOffset && (log != cdc.Postgres || added.op != nil || added.snapshot != nil) {
-		if change.Position, err = added.position(log); err != nil {
+		if err = added.place(&change, log); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,11 @@ func fuzzSettings(f *testing.F) []config.Table {
 
 // checkRecord decodes one record, and checks what the warehouse relies on whatever the input.
 func checkRecord(t *testing.T, registry debezium.Registry, table config.Table, record cdc.Record) cdc.Batch {
-	batch, err := debezium.NewDecoder(registry).Decode(t.Context(), topic, table, []cdc.Record{record})
+	return checkDecoded(t, debezium.NewDecoder(registry), table, record)
+}
+
+func checkDecoded(t *testing.T, decoder *debezium.Decoder, table config.Table, record cdc.Record) cdc.Batch {
+	batch, err := decoder.Decode(t.Context(), topic, table, []cdc.Record{record})
 	if err != nil {
 		equal(t, cdc.IsStop(err), true)
 		return batch
@@ -61,6 +65,10 @@ func FuzzJSON(f *testing.F) {
 			f.Add(r.Key, r.Value, r.Key)
 		}
 	}
+	for _, r := range foreignRecords {
+		f.Add([]byte(r.key), []byte(r.value), []byte(nil))
+	}
+	f.Add([]byte("Struct{id=1,b=x}"), []byte(`{"payload":{"_id":1,"id":1,"b":"x"}}`), []byte(nil))
 	tables := fuzzSettings(f)
 	f.Fuzz(func(t *testing.T, key, value, oldKey []byte) {
 		record := cdc.Record{Key: key, Value: value, Headers: []cdc.Header{{Name: "__debezium.oldkey", Value: oldKey}}}

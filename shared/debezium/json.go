@@ -244,13 +244,13 @@ func codeUnit(text string) (rune, bool) {
 	return rune(unit), err == nil
 }
 
-// unescape resolves well-formed escapes. It fails on half a surrogate pair, which UTF-8 cannot hold.
-func unescape(text string) (string, bool) {
-	plain := make([]byte, 0, len(text))
+// unescape resolves well-formed escapes. Half a surrogate pair gets the three bytes that UTF-8 forbids for it, and clears ok.
+func unescape(text string) (_ string, ok bool) {
+	plain, ok := make([]byte, 0, len(text)), true
 	for {
 		i := strings.IndexByte(text, '\\')
 		if i < 0 {
-			return alias(append(plain, text...)), true
+			return alias(append(plain, text...)), ok
 		}
 		plain, text = append(plain, text[:i]...), text[i:]
 		r, isUnit := codeUnit(text)
@@ -260,10 +260,12 @@ func unescape(text string) (string, bool) {
 		}
 		if text = text[6:]; utf16.IsSurrogate(r) {
 			low, _ := codeUnit(text)
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-				return "", false
+			whole := utf16.DecodeRune(r, low)
+			if whole == utf8.RuneError {
+				plain, ok = append(plain, 0xe0|byte(r>>12), 0x80|byte(r>>6)&0x3f, 0x80|byte(r)&0x3f), false
+				continue
 			}
-			text = text[6:]
+			r, text = whole, text[6:]
 		}
 		plain = utf8.AppendRune(plain, r)
 	}

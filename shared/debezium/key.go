@@ -1,11 +1,10 @@
 package debezium
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"pintail/shared/cdc"
 )
@@ -16,9 +15,9 @@ const (
 )
 
 var (
-	errBareKey = errors.New("the record's key names no columns; set `key` for the table, or give the connector a key.converter that writes JSON or Avro")
+	errBareKey = wrongFormat{errors.New("the record's key names no columns; set `key` for the table, or give the connector a key.converter that writes JSON, Avro or Protobuf")}
 	errNullKey = errors.New("every column of the key is null; key the table on columns that cannot be")
-	errNotARow = errors.New("the value is neither a Debezium envelope nor a row that has the key's columns; check what wrote the record")
+	errNotARow = wrongFormat{errors.New("the value is neither a Debezium envelope nor a row that has the key's columns; check what wrote the record")}
 )
 
 // excludedKey names a field of the Kafka key that the config excludes.
@@ -30,36 +29,59 @@ func (name excludedKey) Error() string {
 
 // images is where a change's key may be found besides the Kafka key.
 type images struct {
-	before    tree // of an envelope
-	flattened tree // the whole row, of a delete too
-	schema    *schema
-	how       dialect
+	before, after tree // of an envelope
+	flattened     tree // the whole row, of a delete too
+	schema        *schema
+	how           dialect
+}
+
+// row returns the image that has the Kafka key's values.
+func (i *images) row() tree {
+	switch {
+	case i.flattened != nil:
+		return i.flattened
+	case i.after.kind() == objectNode:
+		return i.after
+	default:
+		return i.before
+	}
 }
 
 // kafkaKey is a record's key as fields. It has none if it is null, or bare and not named by the config.
 type kafkaKey struct {
 	fields []cdc.Field
 	schema *schema
-	bare   bool // a lone value, which is taken for the one configured column until a row says otherwise
+	// unsure is set where the fields are a guess until a row confirms them: a lone value
+	// that is taken for the one configured column, or text that has lost its types.
+	unsure bool
 }
 
-// readKey reads a record's key. rowSchema describes it if it has no schema of its own.
-func (d *decoding) readKey(record *cdc.Record, rowSchema *schema) (kafkaKey, error) {
-	key, err := d.parse(&d.keys, record.Key)
+// readKey reads a record's key. An envelope's schema describes one that has none of its own.
+// A flattened topic's null values delete, so there a key must read the same with no row beside it.
+func (d *decoding) readKey(record *cdc.Record, from *images) (kafkaKey, error) {
+	key, err := d.parseKey(record)
+	printed, envelope := err != nil && !isFatal(err), from.flattened == nil && from.row() != nil
+	if printed {
+		key = message{tree: d.readPrintedKey(record.Key, nil)}
+	}
+	if printed && envelope && key.kind() == objectNode {
+		key.tree = withRowValues(d.readPrintedKey(record.Key, from.row()), from.row())
+	}
 	switch configured := d.settings.Key; {
-	case err != nil && (len(configured) == 0 || isFatal(err)):
+	case key.kind() == objectNode && (printed || err == nil):
+	case err != nil && (len(configured) == 0 || !printed):
 		return kafkaKey{}, unreadable("key", err)
-	case err == nil && key.kind() == nullNode:
+	case key.kind() == nullNode:
 		return kafkaKey{}, nil
-	case key.kind() != objectNode && len(configured) == 0:
+	case len(configured) == 0:
 		return kafkaKey{}, errBareKey
-	case key.kind() != objectNode && len(configured) == 1:
-		return d.readBareKey(record.Key, key, configured[0]), nil
-	case key.kind() != objectNode:
+	case len(configured) == 1:
+		return d.readBareKey(key, configured[0]), nil
+	default:
 		return kafkaKey{}, nil
 	}
-	if key.schema == nil {
-		key.schema = rowSchema
+	if key.schema == nil && envelope {
+		key.schema = from.schema
 	}
 	fields, err := d.readRow(&d.keyLayout, key.tree, key.schema, dialect{key: true})
 	if err != nil {
@@ -69,25 +91,7 @@ func (d *decoding) readKey(record *cdc.Record, rowSchema *schema) (kafkaKey, err
 		i := slices.IndexFunc(d.keyLayout.columns, func(c column) bool { return c.excluded })
 		return kafkaKey{}, &cdc.StopError{Err: excludedKey(d.keyLayout.columns[i].name)}
 	}
-	return kafkaKey{fields: fields, schema: key.schema}, nil
-}
-
-// readBareKey reads the value that ExtractField leaves, or what StringConverter makes of it or of a struct.
-func (d *decoding) readBareKey(raw []byte, key message, name string) kafkaKey {
-	if key.tree == nil {
-		if inner, ok := strings.CutPrefix(alias(raw), "Struct{"+name+"="); ok && inner != "" {
-			raw = raw[len(raw)-len(inner) : len(raw)-1]
-		}
-		if key.tree, _ = d.tape.parseJSON(raw); key.kind() != numberNode {
-			key.tree = tree{{kind: stringNode, text: alias(raw), size: 1, ascii: utf8.Valid(raw)}}
-		}
-	}
-	c := d.column(name, key.schema, dialect{})
-	v, err := d.cell(key.tree, &c)
-	if err != nil {
-		return kafkaKey{}
-	}
-	return kafkaKey{fields: []cdc.Field{{Name: name, Value: v}}, bare: true}
+	return kafkaKey{fields: fields, schema: key.schema, unsure: printed && !envelope}, nil
 }
 
 // decodeNull handles a record that has only a key. Where that cannot identify a row, the topic is
@@ -96,7 +100,7 @@ func (d *decoding) decodeNull(record *cdc.Record) error {
 	if d.hasDocumentKey(record) {
 		return d.decodeNullDocument(record)
 	}
-	key, err := d.readKey(record, nil)
+	key, err := d.readKey(record, &images{})
 	if _, excluded := errors.AsType[excludedKey](err); err != nil && !excluded {
 		return err
 	}
@@ -107,7 +111,8 @@ func (d *decoding) decodeNull(record *cdc.Record) error {
 	}
 	// The MongoDB connector's key is one text field, id, that holds JSON.
 	maybeDocument := len(fields) == 1 && fields[0].Name == "id" && fields[0].Type.Is(cdc.Varchar) && cdc.ValidJSON(fields[0].Text)
-	return d.emit(&cdc.Change{Record: record, Op: cdc.NullValue, Key: fields, MaybeDocument: maybeDocument})
+	change := cdc.Change{Record: record, Op: cdc.NullValue, Key: fields, MaybeDocument: maybeDocument}
+	return cmp.Or(d.nameDocumentKey(&change, nil), d.emit(&change))
 }
 
 // project returns the configured key's columns, each from the first of the rows that has it.
@@ -130,12 +135,7 @@ func (d *decoding) project(rows ...[]cdc.Field) (key []cdc.Field, complete bool)
 
 // identify gives a change its key, and emits it.
 func (d *decoding) identify(change *cdc.Change, from *images) error {
-	// A flattened topic's null values delete, so there a key must read the same with no row beside it.
-	var rowSchema *schema
-	if from.flattened == nil {
-		rowSchema = from.schema
-	}
-	key, err := d.readKey(change.Record, rowSchema)
+	key, err := d.readKey(change.Record, from)
 	switch {
 	case err != nil:
 		return err
@@ -144,8 +144,10 @@ func (d *decoding) identify(change *cdc.Change, from *images) error {
 	case from.flattened != nil && !d.isRow(from.flattened, key.fields):
 		return errNotARow
 	}
-	if key.bare {
-		key.fields = d.confirm(key.fields[0], change, from)
+	if key.unsure {
+		if key.fields = d.confirm(key.fields, change, from); key.fields == nil && len(d.settings.Key) == 0 {
+			return errPrintedKey
+		}
 	}
 	var complete bool
 	change.Key, complete = d.project(key.fields)
@@ -160,6 +162,11 @@ func (d *decoding) identify(change *cdc.Change, from *images) error {
 	if !complete {
 		return d.identifyByRow(change, key.fields, from)
 	}
+	if from.flattened != nil {
+		if err := d.nameDocumentKey(change, from.flattened); err != nil {
+			return err
+		}
+	}
 	return d.emit(change)
 }
 
@@ -168,24 +175,6 @@ func (d *decoding) isRow(row tree, key []cdc.Field) bool {
 	return slices.ContainsFunc(key, func(f cdc.Field) bool { return row.get(f.Name) != nil }) ||
 		slices.ContainsFunc(d.settings.Key, func(name string) bool { return row.get(name) != nil }) ||
 		row.get("_id") != nil || row.get("__deleted") != nil // MongoDB's key calls _id id
-}
-
-// confirm returns a bare key as the row has it, or nothing if it is some other column's value.
-func (d *decoding) confirm(bare cdc.Field, change *cdc.Change, from *images) []cdc.Field {
-	own, ok := find(change.Fields, bare.Name)
-	if change.Op == cdc.Delete {
-		image := from.before
-		if from.flattened != nil {
-			image = from.flattened
-		}
-		c := d.column(bare.Name, from.schema.field(bare.Name, 0), from.how)
-		v, err := d.cell(image.get(bare.Name), &c)
-		own, ok = cdc.Field{Name: bare.Name, Value: v}, err == nil
-	}
-	if !ok || !isPresent(own) || own.Text != bare.Text {
-		return nil
-	}
-	return []cdc.Field{own}
 }
 
 // readOldKey returns the key that a row had before a key change, or nil if the record does not say.
@@ -215,7 +204,7 @@ func (d *decoding) readOldKey(change *cdc.Change, keySchema *schema) []cdc.Field
 
 // keyOfLetter returns as much of a rejected record's key as can be read, for `pintail forget` to find it by.
 func (d *decoding) keyOfLetter(record *cdc.Record) []cdc.Field {
-	value, _ := d.parse(&d.values, record.Value) // the key may be readable without it
+	value, _ := d.parseValue(record) // the key may be readable without it
 	if d.hasDocumentKey(record) && d.startDocuments() == nil {
 		key, _, _ := d.deletedDocument(record)
 		return key
@@ -224,7 +213,7 @@ func (d *decoding) keyOfLetter(record *cdc.Record) []cdc.Field {
 	if from.before.kind() != objectNode {
 		from.before = value.get("before")
 	}
-	kafka, _ := d.readKey(record, from.schema)
+	kafka, _ := d.readKey(record, &from)
 	inRow, _ := d.readKeyColumns(&from)
 	if key, complete := d.project(kafka.fields, inRow); complete {
 		return key

@@ -101,3 +101,43 @@ func TestOldKeyOnARoutedTopic(t *testing.T) {
 	m.Key = m.Key.With(cdc.RouterField, "eu")
 	equal(t, showFields(decode(t, "", m).Changes[0].OldKey), "id=1 "+cdc.RouterField+"=eu")
 }
+
+func TestPrintedStructKeys(t *testing.T) {
+	printed := func(key string, m messages.Message) cdc.Record {
+		record := m.Record(topic, 0, 0)
+		record.Key = []byte(key)
+		return record
+	}
+	pair, tricky := row("id", 1, "b", "x"), row("id", "1,b=2", "b", "x")
+	for _, yaml := range []string{"", "key: [id, b]"} {
+		wantOutline(t, decodeRecords(t, nil, yaml,
+			printed("Struct{id=1,b=x}", messages.Postgres("u", 10, pair)),
+			printed("Struct{id=1,b=x}", messages.Postgres("d", 20, pair)),
+			printed("Struct{id=1,b=2,b=x}", messages.Postgres("u", 30, tricky)),
+			printed("Struct{id=1,b=x}", messages.Flat(pair)),
+			printed("Struct{id=1,b=x}", messages.Message{}),
+		), "update [id=1 b=x] id=1 b=x", "delete [id=1 b=x]", "update [id=1,b=2 b=x] id=1,b=2 b=x", "update [id=1 b=x] id=1 b=x", "null [id=1 b=x]")
+	}
+
+	// Java prints a date as its count of days, and bytes as their address.
+	dated := []any{"id", timeType("int32", "Date"), "b", messages.Type("bytes")}
+	wantOutline(t, decodeRecords(t, nil, "", printed("Struct{id=1,b=[B@1f2}", messages.Postgres("d", 10, row("id", 1, "b", "YQ==")).WithSchema(dated...))),
+		"delete [id=1970-01-02 b=a]")
+	wantDeadLetter(t, decodeRecords(t, nil, "", printed("Struct{id=1}", messages.Flat(row("id", 1)).WithSchema(dated...))), "a delete could not find the row")
+	// The row's null value would split this key in two.
+	wantDeadLetter(t, decodeRecords(t, nil, "", printed("Struct{id=1,b=2}", messages.Flat(tricky))), "a delete could not find the row")
+	wantOutline(t, decodeRecords(t, nil, "key: [id]", printed("Struct{id=1,b=2}", messages.Flat(tricky)), printed("Struct{id=1,b=2}", messages.Message{})),
+		"update [id=1,b=2] id=1,b=2 b=x", "null [id=1,b=2]")
+}
+
+func TestAFlattenedDocumentsKey(t *testing.T) {
+	keyed := func(value messages.Object) messages.Message {
+		return messages.Message{Key: row("id", "k"), Value: value}
+	}
+	wantOutline(t, decode(t, "", keyed(row("_id", "k", "id", "own")), keyed(row("_id", "k")), keyed(row("_id", "other", "id", "k"))),
+		"update [_id=k] _id=k id=own", "update [_id=k] _id=k", "update [id=k] _id=other id=k")
+	wantStop(t, nil, "hash: [_id]", "give both the same", keyed(row("_id", "k", "id", "own")).Record(topic, 0, 0))
+	if change := decode(t, "hash: [_id, id]", keyed(row("_id", "k", "id", "own"))).Changes[0]; change.Key[0] != change.Fields[0] {
+		t.Errorf("the key is %s in the row %s", showFields(change.Key), showFields(change.Fields))
+	}
+}

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	errNoKey = errors.New("the record has no key, and a table without one can be loaded only from whole envelopes in the source's order; " +
-		"give the source table a primary key, set the connector's message.key.columns, or set `key` for the table")
+	errNoKey = wrongFormat{errors.New("the record has no key, and a table without one can be loaded only from whole envelopes in the source's order; " +
+		"give the source table a primary key, set the connector's message.key.columns, or set `key` for the table")}
 	errNoOldRow = errors.New("the table has no key, and the record lacks the whole old row; set the table's REPLICA IDENTITY to FULL, or binlog_row_image=FULL, then take a blocking snapshot")
 	errChunked  = errors.New("the table has no key, so the rows of an incremental snapshot cannot be told from those that it has; discard them, and take a blocking snapshot")
 )

@@ -15,6 +15,7 @@ func (d *decoding) sourceLayout(l *layout, row tree, partition int32) *cdc.Layou
 	// Without a schema, a null is taken to be of the kind that its neighbours have, and only a partition's rows are neighbours.
 	if l.source == nil || l.untyped && l.partition != partition {
 		l.source, l.partition = describeColumns(l.columns), partition
+		l.source.Nullless = l.schema != nil && l.schema.nullless
 	}
 	if !l.untyped {
 		return l.source

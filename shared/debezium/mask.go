@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -26,8 +27,8 @@ func markedDigest(t tree) (string, bool) {
 func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
 	masked := cdc.Record{Source: record.Source, Partition: record.Partition, Offset: record.Offset, Time: record.Time}
 	withheld := cdc.DeadLetter{Record: masked, Withheld: true}
-	key, keyErr := d.parse(&d.keys, record.Key)
-	value, valueErr := d.parse(&d.values, record.Value)
+	key, keyErr := d.parseKey(record)
+	value, valueErr := d.parseValue(record)
 	if keyErr != nil || valueErr != nil {
 		return withheld
 	}
@@ -42,7 +43,7 @@ func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
 		}
 		return cdc.DeadLetter{Record: masked}
 	case e.isChange():
-		rowSchema, how := value.schema.field("after", 1), dialect{times: timeRangeOf(logOf(e.source.get("connector").word()))}
+		rowSchema, how := value.schema.field("after", 1), dialect{longTimes: logOf(e.source.get("connector").word()) == cdc.Binlog}
 		if keySchema == nil {
 			keySchema = rowSchema
 		}
@@ -82,7 +83,7 @@ func (m *masker) message(original message, writePayload func()) []byte {
 	m.w.Buf = nil
 	switch {
 	case original.frame != nil:
-		m.w.RawStr(`{"` + frameMember + `":"` + base64.StdEncoding.EncodeToString(original.frame) + `"` + payloadOpening)
+		m.w.RawStr(`{"` + frameMember + `":"` + base64.StdEncoding.EncodeToString(slices.Concat(original.frame, original.index)) + `"` + payloadOpening)
 	case original.schemaText != "":
 		m.w.RawStr(schemaOpening + original.schemaText + payloadOpening)
 	default:

@@ -89,7 +89,7 @@ func TestWhatCannotBeMaskedIsWithheld(t *testing.T) {
 		"bare key":              change(`"SECRET"`, string(good.Value)),
 		"stray object":          change(string(good.Key), `{"data":{"card":"SECRET"}}`),
 		"row that is text":      change(string(good.Key), `{"op":"c","after":"SECRET","source":{"connector":"other"}}`),
-		"unreadable and hashed": change(string(good.Key), `{"email":"SECRET\ud800"}`),
+		"unreadable and hashed": change(string(good.Key), "{\"email\":\"SECRET\xff\"}"),
 		"MongoDB":               change(`{"id":"1"}`, `{"op":"c","after":"{\"card\": SECRET}","source":{"connector":"mongodb"}}`),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -44,7 +44,7 @@ func (d *decoding) hasDocumentKey(record *cdc.Record) bool {
 	if d.documents.decoder != nil {
 		return true
 	}
-	key, err := d.parse(&d.keys, record.Key)
+	key, err := d.parseKey(record)
 	return err == nil && len(key.tree) == 2 && strings.HasPrefix(key.get("id").word(), `{"$`)
 }
 
@@ -85,7 +85,7 @@ func (d *decoding) decodeDocument(change *cdc.Change, after tree) (err error) {
 
 // deletedDocument reads a key, whose one field is the _id as extended JSON.
 func (d *decoding) deletedDocument(record *cdc.Record) (key, labels []cdc.Field, err error) {
-	kafka, err := d.parse(&d.keys, record.Key)
+	kafka, err := d.parseKey(record)
 	if err != nil {
 		return nil, nil, unreadable("key", err)
 	}

@@ -40,7 +40,7 @@ var snapshotKinds = map[string]cdc.SnapshotKind{"Incremental Snapshot": cdc.Incr
 // An error is as Decode's.
 func (d *Decoder) Notification(ctx context.Context, record cdc.Record) (Notification, error) {
 	run := &decoding{Decoder: d, ctx: ctx}
-	value, err := run.parse(&run.values, record.Value)
+	value, err := run.parseValue(&record)
 	if isFatal(err) {
 		return Notification{}, err
 	}

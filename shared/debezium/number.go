@@ -94,11 +94,15 @@ func isVariableDecimal(t tree) bool {
 }
 
 func (c *converter) readVariableDecimal(t tree, to cdc.Type) (cdc.Value, error) {
-	scale, ok := t.get("scale").integer()
-	if !ok {
-		return cdc.Value{}, errMismatch
+	digits, scale := t, int64(0) // Protobuf's decimals are numbers
+	if t.kind() != numberNode {
+		var ok bool
+		if scale, ok = t.get("scale").integer(); !ok {
+			return cdc.Value{}, errMismatch
+		}
+		digits = t.get("value")
 	}
-	v, err := c.readDecimal(t.get("value"), int(scale), to)
+	v, err := c.readDecimal(digits, int(scale), to)
 	if err != nil || to.Kind != cdc.Unknown {
 		return v, err
 	}

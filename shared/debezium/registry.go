@@ -27,30 +27,45 @@ const (
 	Confluent Framing = iota + 1
 	// Glue is the byte 3, a compression byte and a schema version's UUID.
 	Glue
+	// ConfluentGUID is a schema's GUID, in a header.
+	ConfluentGUID
+	// ApicurioGlobal and ApicurioContent are Apicurio's two kinds of ID, which are numbered apart.
+	ApicurioGlobal
+	ApicurioContent
 )
 
 // SchemaID names a schema in a registry. IDs compare with ==.
 type SchemaID struct {
 	Framing Framing
-	ID      int       // Confluent only
-	Version uuid.UUID // Glue only
+	ID      int
+	Version uuid.UUID // in place of ID, for Glue and ConfluentGUID
 }
 
 func (id SchemaID) String() string {
-	if id.Framing == Glue {
+	switch id.Framing {
+	case Glue:
 		return fmt.Sprintf("Glue schema version %s", id.Version)
+	case ConfluentGUID:
+		return fmt.Sprintf("registry schema %s", id.Version)
+	case ApicurioGlobal:
+		return fmt.Sprintf("Apicurio's global ID %d", id.ID)
+	case ApicurioContent:
+		return fmt.Sprintf("Apicurio's content ID %d", id.ID)
+	default:
+		return fmt.Sprintf("registry schema %d", id.ID)
 	}
-	return fmt.Sprintf("registry schema %d", id.ID)
 }
 
 // Format is a schema's language.
 type Format string
 
-// The formats that registries hold. Protobuf is refused.
+// The formats that registries hold.
 const (
 	Avro     Format = "avro"
 	JSON     Format = "json"
 	Protobuf Format = "protobuf"
+	// Connect is Kafka Connect's own, as JsonConverter sends it beside a payload.
+	Connect Format = "kconnect"
 )
 
 // Schema is what a registry holds under an ID.
@@ -59,4 +74,29 @@ type Schema struct {
 	Text   string
 	// References are the texts of the schemas that Text refers to, directly or not, in any order.
 	References []string
+	// Imports take the place of References for Protobuf, whose files go by name.
+	Imports []Import
+}
+
+// Import is a Protobuf file, under the name by which another imports it.
+type Import struct{ Name, Text string }
+
+// Refer adds a schema that Text refers to, directly or not.
+func (s *Schema) Refer(name, text string) {
+	if s.Format == Protobuf {
+		s.Imports = append(s.Imports, Import{Name: name, Text: text})
+	} else {
+		s.References = append(s.References, text)
+	}
+}
+
+func (s *Schema) textBytes() int {
+	size := len(s.Text)
+	for _, text := range s.References {
+		size += len(text)
+	}
+	for _, file := range s.Imports {
+		size += len(file.Text)
+	}
+	return size
 }

@@ -16,7 +16,7 @@ type column struct {
 	to       cdc.Type // Unknown if neither declared nor described
 	natural  cdc.Type // what to would be with nothing declared
 	filled   bool     // the schema says NOT NULL, or gives a default
-	loose    bool     // to is a guess, and a value that does not fit it keeps its own type
+	declared bool     // a value that does not fit to is refused, and not given a wider type
 	excluded bool
 	hashed   bool
 	meta     bool // added by ExtractNewRecordState
@@ -38,17 +38,8 @@ type layout struct {
 type dialect struct {
 	flattened bool
 	key       bool // it is a Kafka key
-	times     timeRange
+	longTimes bool // its TIME reaches 838 hours either side of zero, as MySQL's does
 }
-
-// timeRange is what a source's TIME holds.
-type timeRange uint8
-
-const (
-	unknownRange timeRange = iota
-	withinDay
-	beyondDay // MySQL's reaches 838 hours, either side of zero
-)
 
 func (l *layout) matches(row tree, s *schema, how dialect) bool {
 	if s != l.schema || how != l.dialect {
@@ -115,18 +106,14 @@ func (d *decoding) column(name string, s *schema, how dialect) column {
 	if how.flattened {
 		_, c.meta = metaField(name)
 	}
-	if s != nil && isTimeOfDay(s.logical) && how.times == beyondDay {
+	if s != nil && isTimeOfDay(s.logical) && how.longTimes {
 		c.natural = cdc.Interval.Type()
 	}
-	var declared bool
-	if c.to, declared = d.settings.Columns[name]; !declared {
+	if c.to, c.declared = d.settings.Columns[name]; !c.declared {
 		c.to = c.natural
 	}
-	if !declared && s != nil && s.logical == variableDecimal { // each value says what it needs
+	if !c.declared && s != nil && s.logical == variableDecimal { // each value says what it needs
 		c.to = cdc.Type{}
-	}
-	if !declared && s != nil {
-		c.loose = isTimeOfDay(s.logical) && how.times == unknownRange || s.logical == decimal && s.precision == 0
 	}
 	return c
 }
@@ -159,8 +146,8 @@ func (d *decoding) cell(t tree, c *column) (v cdc.Value, err error) {
 	}
 	if d.placeholder.matches(t, c.schema) {
 		v = cdc.Value{Type: c.to, Presence: cdc.Unavailable}
-	} else if v, err = d.convert(t, c.schema, c.to); err != nil && c.loose {
-		v, err = d.convert(t, c.schema, cdc.Type{})
+	} else if v, err = d.convert(t, c.schema, c.to); err != nil && !c.declared && isUnfit(err) {
+		v, err = d.widen(t, c.schema)
 	}
 	if err != nil {
 		return v, fmt.Errorf("column %.200q: %w", c.name, err)

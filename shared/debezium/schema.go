@@ -119,6 +119,9 @@ type schema struct {
 	precision, scale int // of a decimal; a precision of 0 is unknown
 	length           int // bits of a bit string, where 0 is unknown, or bytes of an Avro fixed
 
+	// nullless is set for a row whose nulls are sent as zeros.
+	nullless bool
+
 	fields      []schemaField
 	keys, items *schema // items are a map's values too
 	branches    []*schema

@@ -16,7 +16,7 @@ type source struct {
 	snapshot, millis, micros           tree
 
 	sequence, lsn                tree // PostgreSQL
-	file, pos, row               tree // MySQL and MariaDB
+	file, pos, row, gtid         tree // MySQL and MariaDB
 	commitLSN, changeLSN, serial tree // SQL Server
 	commitSCN, scn, txSeq        tree // Oracle
 }
@@ -50,6 +50,8 @@ func (s *source) slot(name string) *tree {
 		return &s.pos
 	case "row":
 		return &s.row
+	case "gtid":
+		return &s.gtid
 	case "commit_lsn":
 		return &s.commitLSN
 	case "change_lsn":
@@ -117,6 +119,49 @@ func (d *decoding) describe(change *cdc.Change, s *source) {
 	}
 }
 
+// place gives a change its position, once it has been described.
+func (s *source) place(change *cdc.Change, log cdc.Log) (err error) {
+	// An incremental snapshot's row is there to replace an older one, which it could not do from below.
+	if change.Op == cdc.Read && change.Snapshot != cdc.SnapshotIncremental && s.lacksPosition(log) {
+		change.Position = cdc.StartOf(log)
+		return nil
+	}
+	if change.Position, err = s.position(log); log == cdc.Binlog && change.Op != cdc.Read {
+		change.GTID = parseGTID(s.gtid.word())
+	}
+	return err
+}
+
+// lacksPosition tells a position that is left blank from one that is malformed.
+func (s *source) lacksPosition(log cdc.Log) bool {
+	blank := func(t tree) bool { return len(t) <= 1 && strings.Trim(t.spelling(), "0:") == "" }
+	switch log {
+	case cdc.Postgres:
+		return blank(s.lsn) && strings.Trim(s.sequence.word(), `["0, nul]`) == ""
+	case cdc.Binlog:
+		return blank(s.file)
+	case cdc.SQLServer:
+		return blank(s.commitLSN)
+	case cdc.Oracle:
+		return blank(s.scn) && blank(s.commitSCN)
+	default:
+		return false
+	}
+}
+
+// parseGTID reads MySQL's uuid:number, or MariaDB's domain-server-number. It gives none for anything else.
+func parseGTID(text string) cdc.GTID {
+	split := strings.LastIndexAny(text, ":-")
+	if split <= 0 {
+		return cdc.GTID{}
+	}
+	number, err := strconv.ParseUint(text[split+1:], 10, 64)
+	if err != nil {
+		return cdc.GTID{}
+	}
+	return cdc.NewGTID(text[:split], number)
+}
+
 func (s *source) position(log cdc.Log) (cdc.Position, error) {
 	var position cdc.Position
 	var fields string
@@ -139,7 +184,7 @@ func (s *source) position(log cdc.Log) (cdc.Position, error) {
 	case cdc.Oracle:
 		scn, hasSCN := unsigned(s.scn)
 		commit, hasCommit := scn, hasSCN
-		if s.commitSCN.kind() != nullNode {
+		if s.commitSCN.spelling() != "" { // Protobuf may send a null as ""
 			commit, hasCommit = unsigned(s.commitSCN)
 		}
 		txSeq, _ := unsigned(s.txSeq)

@@ -65,7 +65,7 @@ func (d *Decoder) Stamper(ctx context.Context, topic string, settings config.Tab
 
 func (s Stamper) parse(record *cdc.Record) (message, error) {
 	s.run.tape.nodes = s.run.tape.nodes[:0]
-	return s.run.parse(&s.run.values, record.Value)
+	return s.run.parseValue(record)
 }
 
 // Stamp reads a record of a table's topic.
@@ -92,7 +92,8 @@ func (s Stamper) Stamp(record *cdc.Record) (Stamp, error) {
 	block := value.get("transaction")
 	stamp := Stamp{Role: InTransaction, Transaction: transactionID(block.get("id").word()), Time: change.Time, Origin: change.Origin, Snapshot: change.Snapshot}
 	stamp.Order, _ = block.get("data_collection_order").integer()
-	switch stamp.Position, err = from.position(logOf(change.Origin.Connector)); {
+	err = from.place(&change, logOf(change.Origin.Connector))
+	switch stamp.Position = change.Position; {
 	case change.Op == cdc.Read:
 		stamp.Role, stamp.EndsSnapshot = Snapshotted, from.snapshot.word() == "last"
 	case err != nil:

@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -18,6 +19,8 @@ const maxNodes = 1 << 21
 var (
 	errTooDeep = fmt.Errorf("it nests deeper than %d levels", cdc.MaxDepth)
 	errTooMany = fmt.Errorf("it holds more than %d values", maxNodes)
+	// A binary format can spell any number of values in next to no bytes.
+	errTooManyForSize = errors.New("it holds too many values")
 )
 
 type nodeKind uint8
@@ -34,7 +37,7 @@ const (
 	objectNode          // from JSON, text is the whole object
 )
 
-// node is one value of a parsed message, whether that was JSON or Avro. Its strings alias the message.
+// node is one value of a parsed message, whatever its format. Its strings alias the message.
 type node struct {
 	name    string // of an object's member
 	text    string
@@ -111,6 +114,18 @@ func (t tree) word() string {
 	return ""
 }
 
+// spelling returns a string or an integer as text, by which two formats' values can be compared. It is "" for anything else.
+func (t tree) spelling() string {
+	switch t.kind() {
+	case longNode:
+		return strconv.FormatInt(int64(t[0].bits), 10)
+	case numberNode:
+		return t[0].text
+	default:
+		return t.word()
+	}
+}
+
 func (t tree) integer() (int64, bool) {
 	switch t.kind() {
 	case longNode:
@@ -172,7 +187,10 @@ func (t tree) bytes() (string, bool) {
 func alias(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // tape holds the trees of the record being decoded, and is reused for the next.
-type tape struct{ nodes []node }
+type tape struct {
+	nodes    []node
+	gathered []wireValue // for protobufReader
+}
 
 // add appends a leaf. The pointer is good until the next add.
 func (t *tape) add(name string, kind nodeKind) *node {

@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -14,7 +15,12 @@ import (
 // placeholder is the text that stands for an unchanged TOASTed value, in each form that a column's type gives it.
 type placeholder struct {
 	text, base64, uuid, hstore string
+	// encoded are the forms that binary.handling.mode gives it in a column of bytes that is sent as text.
+	encoded []string
 }
+
+// distinctBytes is the shortest placeholder whose encodings no real text would be. The hex of "x" is "78".
+const distinctBytes = 8
 
 func newPlaceholder(configured string) placeholder {
 	text := cmp.Or(configured, "__debezium_unavailable_value")
@@ -30,7 +36,11 @@ func newPlaceholder(configured string) placeholder {
 	hstore.FieldStart(text)
 	hstore.Str(text)
 	hstore.ObjEnd()
-	return placeholder{text, base64.StdEncoding.EncodeToString([]byte(text)), id.String(), string(hstore.Buf)}
+	p := placeholder{text: text, base64: base64.StdEncoding.EncodeToString([]byte(text)), uuid: id.String(), hstore: string(hstore.Buf)}
+	if digits := hex.EncodeToString([]byte(text)); len(text) >= distinctBytes {
+		p.encoded = []string{p.base64, base64.URLEncoding.EncodeToString([]byte(text)), digits, strings.ToUpper(digits)}
+	}
+	return p
 }
 
 func (p *placeholder) matches(t tree, s *schema) bool {
@@ -65,5 +75,6 @@ func (p *placeholder) matchesScalar(t tree, s *schema) bool {
 		t.str()
 	}
 	text := t[0].text
-	return text == p.text || text == p.hstore || text == p.base64 && (s == nil || s.base == bytesBase)
+	return text == p.text || text == p.hstore || text == p.base64 && (s == nil || s.base == bytesBase) ||
+		len(text) >= len(p.base64) && slices.Contains(p.encoded, text)
 }

@@ -40,10 +40,6 @@ func (c *converter) convert(t tree, s *schema, to cdc.Type) (cdc.Value, error) {
 	return v, nil
 }
 
-func misfit(to cdc.Type) error {
-	return fmt.Errorf("the value does not fit %s exactly; declare a type that holds it under `columns`, then redrive", to)
-}
-
 // read returns t exactly, as type to where that is direct, and otherwise as a type that may fit it.
 func (c *converter) read(t tree, s *schema, to cdc.Type) (cdc.Value, error) {
 	if s == nil {

@@ -53,18 +53,20 @@ var valueCases = []valueCase{
 	{"number below a double's range", nil, "", `1e-999`, "VARCHAR 1e-999"},
 	{"untyped null", nil, "", `null`, "UNKNOWN NULL"},
 	{"escapes", nil, "", `"\u0000\ud83e\udd86\/\"\\"`, "VARCHAR \x00🦆/\"\\"},
-	{"half a surrogate pair", nil, "", `"\ud83e"`, `dead: column "v": the text is not valid Unicode`},
-	{"half a pair, nested", nil, "", `["\udd86"]`, "dead: not valid Unicode"},
+	{"half a surrogate pair", nil, "", `"\ud83e"`, `BLOB \xED\xA0\xBE`},
+	{"half a pair, declared", nil, "VARCHAR", `"\ud83e"`, `dead: column "v": the text is not valid Unicode`},
+	{"half a pair, in JSON", dataType("string", "Json"), "", `"{\"t\":\"cut \\ud83d\"}"`, `VARCHAR {"t":"cut \ud83d"}`},
+	{"half a pair, nested", nil, "", `["\udd86"]`, `VARCHAR ["\udd86"]`},
 	{"bytes that are not UTF-8", nil, "", "\"caf\xe9\"", "dead: not valid Unicode"},
 	{"untyped array", nil, "", `[1,"a",{"b":null}]`, `JSON [1,"a",{"b":null}]`},
 	{"untyped variable decimal", nil, "", `{"scale":3,"value":"/w=="}`, "DECIMAL(4,3) -0.001"},
 
 	{"null with a default", messages.Type("int32", "default", 7), "", `null`, "INTEGER NULL"},
-	{"too wide for its schema", messages.Type("int8"), "", `128`, "dead: does not fit TINYINT"},
+	{"too wide for its schema", messages.Type("int8"), "", `128`, "INT53 128"},
 	{"not what the schema says", messages.Type("int32"), "", `"7"`, "dead: not what the record's schema describes"},
 	{"decimal of only a fraction", messages.Decimal(2, 2), "", `"+w=="`, "DECIMAL(2,2) -.05"},
 	{"decimal with a negative scale", messages.Decimal(3, -2), "", `"ew=="`, "DECIMAL(5,0) 12300"},
-	{"decimal past its precision", messages.Decimal(2, 0), "", `"ew=="`, "dead: does not fit DECIMAL(2,0)"},
+	{"decimal past its precision", messages.Decimal(2, 0), "", `"ew=="`, "DECIMAL(3,0) 123"},
 	{"decimal without a precision", unsizedDecimal, "", `"ew=="`, "DECIMAL(38,0) 123"},
 	{"long decimal without a precision", unsizedDecimal, "", `1E+40`, "VARCHAR 1" + strings.Repeat("0", 40)},
 	{"decimal as a number", messages.Decimal(12, 10), "", `-1.28E-8`, "DECIMAL(12,10) -0.0000000128"},
@@ -72,18 +74,22 @@ var valueCases = []valueCase{
 	{"absurd exponent", messages.Decimal(12, 2), "", `1E2000000000`, "dead: more digits than any database"},
 	{"absurd bit length", dataType("bytes", "Bits").With("parameters", row("length", "2000000000")), "", `"AQ=="`, "dead: larger than 64 MiB"},
 	{"bits without a limit", dataType("bytes", "Bits").With("parameters", row("length", "2147483647")), "", `"BQE="`, "BIT 100000101"},
-	{"JSON that is not", dataType("string", "Json"), "", `"{"`, "dead: does not fit JSON"},
+	{"JSON that is not", dataType("string", "Json"), "", `"{"`, "VARCHAR {"},
 	{"UUID in capitals", dataType("string", "Uuid"), "", `"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"`, "UUID a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
 	{"streamed date infinity", timeType("int32", "Date"), "", `-2147472692`, "DATE infinity"},
-	{"timestamp out of range", timeType("int64", "Timestamp"), "", `9000000000000000000`, "dead: does not fit TIMESTAMP"},
+	{"timestamp out of range", timeType("int64", "Timestamp"), "", `9000000000000000000`, "BIGINT 9000000000000000000"},
 	{"the same, as its count", timeType("int64", "Timestamp"), "BIGINT", `9000000000000000000`, "BIGINT 9000000000000000000"},
 	{"nanoseconds", timeType("int64", "NanoTimestamp"), "", `-1`, "TIMESTAMP_NS 1969-12-31 23:59:59.999999999"},
-	{"zoned nanoseconds", timeType("string", "ZonedTimestamp"), "", `"2024-01-01T00:00:00.1234567+02:00"`, "dead: does not fit TIMESTAMPTZ"},
+	{"zoned nanoseconds", timeType("string", "ZonedTimestamp"), "", `"2024-01-01T00:00:00.1234567+02:00"`, "VARCHAR 2023-12-31 22:00:00.1234567+00"},
+	{"SQL Server's last instant", timeType("string", "ZonedTimestamp"), "", `"9999-12-31T23:59:59.9999999Z"`, "VARCHAR 9999-12-31 23:59:59.9999999+00"},
+	{"zoned nanoseconds, declared too coarse", timeType("string", "ZonedTimestamp"), "TIMESTAMPTZ", `"2024-01-01T00:00:00.1234567Z"`, "dead: does not fit TIMESTAMPTZ"},
+	{"time with seven digits", timeType("string", "IsoTime"), "", `"10:00:00.1234567Z"`, "TIME_NS 10:00:00.1234567"},
+	{"list with seven digits", arrayOf(timeType("string", "ZonedTimestamp")), "", `["2024-01-01T00:00:00.1234567Z"]`, `JSON ["2024-01-01T00:00:00.1234567Z"]`},
 	{"the same, declared", timeType("string", "ZonedTimestamp"), "TIMESTAMP_NS", `"2024-01-01T00:00:00.1234567+02:00"`, "TIMESTAMP_NS 2023-12-31 22:00:00.1234567"},
-	{"time past a day in PostgreSQL", timeType("int64", "MicroTime"), "", `90000000000`, "dead: does not fit TIME"},
+	{"time past a day in PostgreSQL", timeType("int64", "MicroTime"), "", `90000000000`, "INTERVAL 25:00:00"},
 	{"duration in nanoseconds", timeType("int64", "NanoDuration"), "", `-1500000`, "INTERVAL -00:00:00.0015"},
-	{"duration finer than DuckDB's", timeType("int64", "NanoDuration"), "", `1`, "dead: does not fit INTERVAL"},
-	{"no such day", timeType("struct", "StructuredDate"), "", `{"year":2023,"month":2,"day":29}`, "dead: does not fit DATE"},
+	{"duration finer than DuckDB's", timeType("int64", "NanoDuration"), "", `1`, "INT53 1"},
+	{"no such day", timeType("struct", "StructuredDate"), "", `{"year":2023,"month":2,"day":29}`, `JSON {"year":2023,"month":2,"day":29}`},
 	{"point without WKB", dataType("struct", "geometry.Point"), "", `{"x":0,"y":2,"wkb":null,"srid":4326}`,
 		`GEOMETRY {"wkb":"\\x01\\x01` + strings.Repeat(`\\x00`, 18) + `@","srid":4326}`},
 	{"list of lists", arrayOf(arrayOf(timeType("int32", "Date"))), "", `[[0,null],null,[]]`, `DATE[][] [["1970-01-01",null],null,[]]`},
@@ -121,7 +127,9 @@ var valueCases = []valueCase{
 	{"unavailable and declared", nil, "JSON", `"` + messages.Unavailable + `"`, "JSON UNAVAILABLE"},
 	{"unavailable declared list", nil, "DATE[]", placeholderInts, "DATE[] UNAVAILABLE"},
 	{"nearly the placeholder", nil, "INTEGER[]", `[95,95]`, `INTEGER[] ["95","95"]`},
-	{"the placeholder's base64 as text", messages.Type("string"), "", `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`, "VARCHAR X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="},
+	{"the placeholder's base64 as text", messages.Type("string"), "", `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`, "VARCHAR UNAVAILABLE"},
+	{"the placeholder's hex", messages.Type("string"), "", `"5f5f646562657a69756d5f756e617661696c61626c655f76616c7565"`, "VARCHAR UNAVAILABLE"},
+	{"the same in capitals, in a list", nil, "", `["5F5F646562657A69756D5F756E617661696C61626C655F76616C7565"]`, "UNKNOWN UNAVAILABLE"},
 }
 
 func (c valueCase) decode(tb testing.TB) cdc.Batch {
@@ -158,10 +166,10 @@ func TestDecimalHandlingSaysThatTextIsNotBase64(t *testing.T) {
 }
 
 func TestConfiguredPlaceholder(t *testing.T) {
-	m := messages.Postgres("u", 10, row("id", 1, "text", "é?", "bytes", []byte("é?"), "ints", []int{-61, -87, 63}, "other", messages.Unavailable))
+	m := messages.Postgres("u", 10, row("id", 1, "text", "é?", "bytes", []byte("é?"), "ints", []int{-61, -87, 63}, "other", messages.Unavailable, "hex", "c3a93f"))
 	for _, placeholder := range []string{"é?", "hex:c3a93f"} {
 		wantOutline(t, decode(t, fmt.Sprintf("unavailable_value: %q", placeholder), m),
-			"update [id=1] id=1 text=UNAVAILABLE bytes=UNAVAILABLE ints=UNAVAILABLE other="+messages.Unavailable)
+			"update [id=1] id=1 text=UNAVAILABLE bytes=UNAVAILABLE ints=UNAVAILABLE other="+messages.Unavailable+" hex=c3a93f")
 	}
 }
 

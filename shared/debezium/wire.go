@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"encoding/binary"
 	"errors"
@@ -9,18 +10,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"pintail/shared/cdc"
 )
 
-const (
-	confluentMagic, confluentHeader = 0, 5
-	glueMagic, glueHeader           = 3, 18
-	glueUncompressed, glueZlib      = 0, 5
-
-	schemaOpening, payloadOpening = `{"schema":`, `,"payload":`
-)
+const schemaOpening, payloadOpening = `{"schema":`, `,"payload":`
 
 var errTooLarge = fmt.Errorf("it is larger than %d MiB", cdc.MaxRecordBytes>>20)
 
@@ -29,8 +22,8 @@ type message struct {
 	tree
 	schema     *schema
 	schemaText string // of JSON with schemas
-	// frame is the bytes that name its schema in a registry.
-	frame []byte
+	// frame is the bytes that name its schema in a registry, and index those that name its Protobuf message there.
+	frame, index []byte
 }
 
 // reader parses either the keys or the values of a topic, and remembers the schemas that it last met.
@@ -38,6 +31,31 @@ type reader struct {
 	recent     [4]embeddedSchema
 	lastID     SchemaID
 	lastSchema registeredSchema
+}
+
+func (d *decoding) parseKey(record *cdc.Record) (message, error) {
+	return d.parsePart(&d.keys, &keyHeaders, record, record.Key)
+}
+
+func (d *decoding) parseValue(record *cdc.Record) (message, error) {
+	return d.parsePart(&d.values, &valueHeaders, record, record.Value)
+}
+
+// parsePart asks the headers first: bare Avro may start with any byte, and so look like a frame or like JSON.
+func (d *decoding) parsePart(r *reader, names *frameHeaders, record *cdc.Record, data []byte) (message, error) {
+	frame, err := names.find(record)
+	switch id, size := readDetachedFrame(frame); {
+	case frame == nil && err == nil, data == nil, len(data) > cdc.MaxRecordBytes:
+		return d.parse(r, data)
+	case size == 0:
+		return message{}, cmp.Or(err, errBadFrameHeader)
+	default:
+		m, format, _, err := d.describedBy(r, id, frame[:size], frame[size:])
+		if err == nil {
+			m.tree, err = d.parseBody(format, data)
+		}
+		return m, err
+	}
 }
 
 // parse reads data in whichever format it is in. Null gives the zero message.
@@ -61,17 +79,6 @@ func (d *decoding) parse(r *reader, data []byte) (message, error) {
 	return d.unwrap(r, t)
 }
 
-// readFrame returns the schema that data names, and how many bytes do that. size is 0 if it names none.
-func readFrame(data []byte) (id SchemaID, size int) {
-	switch {
-	case len(data) >= confluentHeader && data[0] == confluentMagic:
-		return SchemaID{Framing: Confluent, ID: int(binary.BigEndian.Uint32(data[1:]))}, confluentHeader
-	case len(data) >= glueHeader && data[0] == glueMagic && (data[1] == glueUncompressed || data[1] == glueZlib):
-		return SchemaID{Framing: Glue, Version: uuid.UUID(data[2:glueHeader])}, glueHeader
-	}
-	return SchemaID{}, 0
-}
-
 // parseAfterKnownSchema parses only the payload where the schema before it is, byte for byte, a recent one.
 func (d *decoding) parseAfterKnownSchema(r *reader, data []byte) (message, bool) {
 	text, wrapped := strings.CutPrefix(alias(data), schemaOpening)
@@ -90,21 +97,41 @@ func (d *decoding) parseAfterKnownSchema(r *reader, data []byte) (message, bool)
 	return message{}, false
 }
 
-// unwrap separates JsonConverter's schema and payload, if t has them.
+// unwrap takes the payload out of its wrapper, if t is one.
 func (d *decoding) unwrap(r *reader, t tree) (message, error) {
-	if len(t) >= 3 && t[1].name == frameMember {
-		frame, _ := t[1:].bytes()
-		if id, size := readFrame([]byte(frame)); size > 0 {
-			found, err := d.registeredSchema(id)
-			return message{tree: t.get("payload"), schema: found.schema.nonNull(), frame: []byte(frame)}, err
-		}
-	}
-	if len(t) < 3 || t[1].name != "schema" && t[1].name != "payload" || t.count() != 2 {
+	if t.kind() != objectNode || len(t) < 2 {
 		return message{tree: t}, nil
 	}
+	switch t[1].name {
+	case frameMember:
+		frame, _ := t[1:].bytes()
+		return d.unwrapFramed(r, t, []byte(frame))
+	case "schemaId": // Apicurio's ExtJsonConverter
+		if id, ok := t[1:].integer(); ok && t.count() == 2 && t.get("payload").kind() == objectNode {
+			return d.unwrapFramed(r, t, binary.BigEndian.AppendUint64([]byte{globalIDMagic}, uint64(id)))
+		}
+	case "schema", "payload":
+		return d.unwrapEmbedded(r, t)
+	}
+	return message{tree: t}, nil
+}
+
+func (d *decoding) unwrapFramed(r *reader, t tree, frame []byte) (message, error) {
+	id, size := readDetachedFrame(frame)
+	if size == 0 {
+		return message{tree: t}, nil
+	}
+	m, _, _, err := d.describedBy(r, id, frame[:size], frame[size:])
+	m.tree = t.get("payload")
+	return m, err
+}
+
+// unwrapEmbedded separates JsonConverter's schema and payload. Some producers leave the schema null, or out.
+// A row of one column named payload is not taken for a wrapper, since that column is its key, and no object.
+func (d *decoding) unwrapEmbedded(r *reader, t tree) (message, error) {
 	described, payload := t.get("schema"), t.get("payload")
 	switch {
-	case described == nil || payload == nil:
+	case payload == nil || len(t) != 1+len(described)+len(payload):
 	case described.kind() == objectNode:
 		known, err := d.embeddedSchema(described[0].text)
 		if err != nil {
@@ -119,26 +146,47 @@ func (d *decoding) unwrap(r *reader, t tree) (message, error) {
 	return message{tree: t}, nil
 }
 
-func (d *decoding) parseFramed(r *reader, id SchemaID, frame, body []byte) (m message, err error) {
+func (d *decoding) parseFramed(r *reader, id SchemaID, frame, body []byte) (message, error) {
 	if id.Framing == Glue && frame[1] == glueZlib {
+		var err error
 		if body, err = inflate(body); err != nil {
 			return message{}, err
 		}
 	}
+	m, format, body, err := d.describedBy(r, id, frame, body)
+	if err == nil {
+		m.tree, err = d.parseBody(format, body)
+	}
+	return m, err
+}
+
+// describedBy returns a message that has only its schema. Protobuf's is a whole file, so the
+// index of one of its messages follows the frame; rest is what follows that.
+func (d *decoding) describedBy(r *reader, id SchemaID, frame, after []byte) (m message, found registeredSchema, rest []byte, err error) {
 	if id != r.lastID {
-		found, err := d.registeredSchema(id)
-		if err != nil {
-			return message{}, err
+		if found, err = d.registeredSchema(id); err != nil {
+			return message{}, found, nil, err
 		}
 		r.lastID, r.lastSchema = id, found
 	}
-	m.schema, m.frame = r.lastSchema.schema.nonNull(), frame
-	if r.lastSchema.format == Avro {
-		m.tree, err = d.tape.parseAvro(body, r.lastSchema.schema)
-	} else {
-		m.tree, err = d.tape.parseJSON(body)
+	if found, rest = r.lastSchema, after; found.format == Protobuf {
+		if found.message, rest, err = found.message.choose(id.Framing, after); err != nil {
+			return message{}, found, nil, err
+		}
+		found.schema = found.message.schema
 	}
-	return m, err
+	return message{schema: found.schema.nonNull(), frame: frame, index: after[:len(after)-len(rest)]}, found, rest, nil
+}
+
+func (d *decoding) parseBody(as registeredSchema, body []byte) (tree, error) {
+	switch as.format {
+	case Avro:
+		return d.tape.parseAvro(body, as.schema)
+	case Protobuf:
+		return d.tape.parseProtobuf(body, as.message)
+	default:
+		return d.tape.parseJSON(body)
+	}
 }
 
 func inflate(compressed []byte) ([]byte, error) {

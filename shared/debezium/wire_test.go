@@ -165,7 +165,7 @@ func TestRegistryFailures(t *testing.T) {
 	}
 
 	wantStop(t, nil, "", "no schema registry is configured", records...)
-	wantStop(t, schemas{confluentID(1): {Format: debezium.Protobuf}}, "", "Protobuf is not supported", framedRow(nil))
+	wantStop(t, schemas{confluentID(1): {Format: "thrift"}}, "", `"thrift" is not supported`, framedRow(nil))
 }
 
 func TestSchemasAlternateAcrossGoroutines(t *testing.T) {

@@ -141,7 +141,7 @@ func TestOperatorRequestIsNoTrigger(t *testing.T) {
 
 func TestKafkaSecretOfTheWrongShapeStops(t *testing.T) {
 	arn := createSecret(t, "hunter2")
-	for auth, want := range map[string]string{"scram-sha-512": `"username" and "password"`, "mtls": `"privateKey"`, "kerberos": "KafkaAuth"} {
+	for auth, want := range map[string]string{"scram-sha-512": `"username" and "password"`, "mtls": `"privateKey"`, "oauthbearer": `"oauthClientSecret"`, "kerberos": "KafkaAuth"} {
 		env, _ := environment(t, "", variables{"PINTAIL_KAFKA_BROKERS": "127.0.0.1:1", "PINTAIL_KAFKA_TOPICS": "orders", "PINTAIL_KAFKA_AUTH": auth, "PINTAIL_KAFKA_SECRET": arn})
 		stops(t, start(t, KafkaDrain, env), []byte("{}"), want)
 	}

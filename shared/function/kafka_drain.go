@@ -19,6 +19,10 @@ func KafkaDrain(env Environment) (*Function, error) {
 			auth:       env.Getenv("PINTAIL_KAFKA_AUTH"),
 			authSecret: env.Getenv("PINTAIL_KAFKA_SECRET"),
 			caSecret:   env.Getenv("PINTAIL_KAFKA_CA_SECRET"),
+			oauth: consumer.OAuth{
+				Scope: env.Getenv("PINTAIL_KAFKA_OAUTH_SCOPE"), Audience: env.Getenv("PINTAIL_KAFKA_OAUTH_AUDIENCE"),
+				LogicalCluster: env.Getenv("PINTAIL_KAFKA_OAUTH_CLUSTER"), IdentityPool: env.Getenv("PINTAIL_KAFKA_OAUTH_POOL"),
+			},
 		}
 		r.addRegistry(env.Getenv)
 		r.pipeline.Kafka = &pipeline.Kafka{
@@ -39,6 +43,7 @@ type kafkaDrain struct {
 	brokers              []string
 	auth                 string // the template's KafkaAuth
 	authSecret, caSecret string
+	oauth                consumer.OAuth // without what the secret has
 }
 
 func (k *kafkaDrain) handle(ctx context.Context, _ []byte) (Response, error) {
@@ -78,6 +83,14 @@ func (k *kafkaDrain) authenticate(ctx context.Context, c *consumer.Connection) e
 			return k.lacking(`"username" and "password"`)
 		}
 		c.SASL, c.Username, c.Password = mechanism, secret.Username, secret.Password
+		return err
+	case consumer.OAuthBearer:
+		secret, err := k.secret(ctx, k.authSecret)
+		if err == nil && (secret.OAuthURL == "" || secret.OAuthID == "" || secret.OAuthSecret == "") {
+			return k.lacking(`"oauthTokenEndpointUrl", "oauthClientId" and "oauthClientSecret"`)
+		}
+		c.SASL, c.Username, c.Password, c.OAuth = mechanism, secret.OAuthID, secret.OAuthSecret, k.oauth
+		c.OAuth.TokenURL, c.OAuth.CA = secret.OAuthURL, secret.OAuthCA
 		return err
 	case "mtls":
 		secret, err := k.secret(ctx, k.authSecret)

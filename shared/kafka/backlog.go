@@ -52,7 +52,7 @@ func (l *Loader) Take(ctx context.Context, queue []Backlog) (parts []Part, rest 
 // interleave merges the partitions by record time, if the backlog may have to be split. Otherwise one
 // partition would be loaded far ahead of another, and a snapshot would seem to end before most of its rows.
 func (b *Backlog) interleave() {
-	if b.interleaved || fitting(b.Records, CellsAtOnce) == len(b.Records) {
+	if b.interleaved || fitting(b.Records, CellsAtOnce, 0) == len(b.Records) {
 		return
 	}
 	type place struct {

@@ -15,7 +15,7 @@ const (
 	// CellsAtOnce bounds the decoded values of one transaction. Bytes are no guide: a null in Avro
 	// takes one, and hundreds by the time that it has been decoded, folded and staged.
 	CellsAtOnce = 1 << 20
-	// headRecords are decoded alone, which fetches the topic's schemas once.
+	// headRecords are decoded alone, which fetches the topic's schemas once, and shows how wide its rows are.
 	headRecords = 16
 	// workerRecords is the fewest that repay a goroutine.
 	workerRecords = 500
@@ -44,7 +44,7 @@ func (l *Loader) decode(ctx context.Context, topic string, records []cdc.Record,
 	workers := max(1, min(runtime.GOMAXPROCS(0), maxWorkers, len(records)/workerRecords))
 	// Even if every worker is given the widest of rows, together they pass the limit by only half.
 	d := decoding{loader: l, topic: topic, settings: settings, records: records, limit: limit, chunkCells: CellsAtOnce / 2 / workers}
-	if workers > 1 {
+	if len(records) > CellsAtOnce/cdc.MaxFields {
 		d.step(ctx, headRecords)
 	}
 	var running sync.WaitGroup
@@ -73,6 +73,7 @@ type decoding struct {
 	mu           sync.Mutex
 	chunks       []*chunk
 	taken, cells int
+	width        int // the most cells that a chunk's records have had on average
 	failed       bool
 }
 
@@ -90,7 +91,7 @@ func (d *decoding) step(ctx context.Context, size int) bool {
 		return false
 	}
 	c, records := new(chunk), d.records[d.taken:min(d.taken+size, len(d.records))]
-	records = records[:fitting(records, d.chunkCells)]
+	records = records[:fitting(records, d.chunkCells, d.width)]
 	d.chunks, d.taken = append(d.chunks, c), d.taken+len(records)
 	d.mu.Unlock()
 
@@ -101,7 +102,7 @@ func (d *decoding) step(ctx context.Context, size int) bool {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.cells, d.failed = d.cells+cells, d.failed || c.err != nil
+	d.cells, d.failed, d.width = d.cells+cells, d.failed || c.err != nil, max(d.width, cells/max(len(records), 1))
 	return true
 }
 
@@ -126,9 +127,10 @@ func (d *decoding) join() (cdc.Batch, error) {
 }
 
 // fitting returns how many of the first records cannot hold more than so many cells, at a byte a cell.
-func fitting(records []cdc.Record, cells int) int {
+// Protobuf's nulls take no byte, so a record also counts for the width that others have had.
+func fitting(records []cdc.Record, cells, width int) int {
 	for i := range records {
-		if cells -= min(len(records[i].Value), cdc.MaxFields); cells < 0 {
+		if cells -= min(max(len(records[i].Value), width), cdc.MaxFields); cells < 0 {
 			return i
 		}
 	}

@@ -3,6 +3,7 @@ package mongo
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
@@ -21,6 +22,7 @@ const (
 	codeInvalidNamespace = 73
 	codeFatalStream      = 280
 	codeHistoryLost      = 286
+	codeAtlas            = 8000 // whatever the proxy of Atlas's shared tiers refuses
 	codeEventTooLarge    = 10334
 	codeNotReplicaSet    = 40573
 )
@@ -48,7 +50,7 @@ func explain(name string, err error) error {
 		return nil
 	case hasCode(err, codeAuthentication), inHandshake && !isNetworkError(refusal):
 		return cdc.Stop("%w; check the URI's user, password and authSource", ErrAuthentication)
-	case hasCode(err, codeUnauthorized):
+	case isUnauthorized(err):
 		return errUnauthorized(name)
 	case hasCode(err, codeNotReplicaSet):
 		return errStandalone
@@ -58,6 +60,18 @@ func explain(name string, err error) error {
 		return sourceError{fmt.Errorf("reading %q from MongoDB: %w", name, err)}
 	}
 }
+
+// isUnauthorized reports a missing privilege. Atlas gives its code to passing refusals too, such as a rate limit.
+func isUnauthorized(err error) bool {
+	server, ok := errors.AsType[driver.ServerError](err)
+	return ok && (server.HasErrorCode(codeUnauthorized) ||
+		server.HasErrorCodeWithMessage(codeAtlas, "not allowed to do action") || server.HasErrorCodeWithMessage(codeAtlas, "not authorized"))
+}
+
+// errDocumentDB is met before connecting, by the host's name. Behind a tunnel, errForeignToken stands in for it.
+var errDocumentDB = cdc.Stop("Amazon DocumentDB is not supported: its change streams have no position that Pintail can order by. Use MongoDB 5.0 or later, or Atlas")
+
+var documentDBHost = regexp.MustCompile(`(?i)^[a-z+]+://(.*@)?[^/?]*\.docdb(-elastic)?(\.[a-z0-9-]+)?\.amazonaws\.com(\.cn)?([:,/?][^@]*)?$`)
 
 func isNetworkError(err error) bool {
 	var labeled interface{ HasErrorLabel(string) bool }

@@ -21,6 +21,9 @@ type server struct{ client *driver.Client }
 
 // connect reports no part of the URI, since the driver's own errors quote pieces of a password that was not escaped.
 func connect(uri string) (server, error) {
+	if documentDBHost.MatchString(uri) {
+		return server{}, errDocumentDB
+	}
 	// A read from a secondary, or of what may roll back, could be older than the position that it is stamped with.
 	client, err := driver.Connect(options.Client().SetAppName("pintail").SetServerSelectionTimeout(15 * time.Second).
 		ApplyURI(uri).SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Majority()))
@@ -98,7 +101,7 @@ type listing struct {
 func (s server) list(ctx context.Context, database string, filter bson.D) (found []listing, full bool, err error) {
 	db := s.client.Database(database)
 	cursor, err := db.ListCollections(ctx, filter)
-	if full = !hasCode(err, codeUnauthorized); !full {
+	if full = !isUnauthorized(err); !full {
 		cursor, err = db.ListCollections(ctx, filter, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
 	}
 	if err == nil {

@@ -27,7 +27,8 @@ const (
 	timeEnd = 1 + 8
 )
 
-var errForeignToken = cdc.Stop("the server's resume tokens are not in MongoDB's format, so changes cannot be ordered; use MongoDB 5.0 or later")
+var errForeignToken = cdc.Stop("the server's resume tokens are not in MongoDB's format, so changes cannot be ordered; " +
+	"use MongoDB 5.0 or later, and not an imitation such as Amazon DocumentDB or Cosmos DB")
 
 func positionOf(token bson.Raw) (position, error) {
 	text, _ := token.Lookup("_data").StringValueOK()

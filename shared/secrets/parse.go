@@ -34,7 +34,7 @@ var uriPassword = regexp.MustCompile(`^[a-z+]+://[^:]*:(.+)@`)
 
 // confidential lists what no log may hold, in each form that a driver's error might repeat.
 func (s Secret) confidential() []string {
-	values := []string{s.Text, s.Password, s.PrivateKey, s.PrivateKeyPassword, s.URI}
+	values := []string{s.Text, s.Password, s.PrivateKey, s.PrivateKeyPassword, s.URI, s.OAuthSecret}
 	for _, uri := range []string{s.Text, s.URI, s.DatabaseURL()} {
 		if match := uriPassword.FindStringSubmatch(uri); match != nil {
 			unescaped, _ := url.PathUnescape(match[1]) // empty if it was not escaped

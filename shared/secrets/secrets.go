@@ -27,6 +27,11 @@ type Secret struct {
 	PrivateKeyPassword string `json:"privateKeyPassword"`
 	URI                string `json:"uri"`
 
+	OAuthURL    string `json:"oauthTokenEndpointUrl"`
+	OAuthID     string `json:"oauthClientId"`
+	OAuthSecret string `json:"oauthClientSecret"`
+	OAuthCA     string `json:"oauthIdpCaCertificate"`
+
 	// The rest is what RDS stores beside a login.
 	Engine   string `json:"engine"`
 	Host     string `json:"host"`

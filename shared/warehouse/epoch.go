@@ -58,6 +58,16 @@ func (w *Warehouse) NewSourceEpoch(ctx context.Context, source string) ([]Table,
 	return tables, nil
 }
 
+// CarryOver gets a table past its stop for a failover, if another table's proof covers all that it holds.
+func (w *Warehouse) CarryOver(ctx context.Context, name cdc.TableName, server string, proof cdc.Proof) (Table, error) {
+	return w.amend(ctx, name, func(_ *session, t *Table) error {
+		if stop := t.State.Finding(cdc.LogReset, ""); stop != nil && stop.Basis.Streamed {
+			t.State.CarryOver(t.Progress, server, stop.Time, proof)
+		}
+		return nil
+	}, nil)
+}
+
 func earliestReset(tables []Table) time.Time {
 	earliest := time.Now()
 	for _, t := range tables {

@@ -49,6 +49,9 @@ func combinations() map[string]parameters {
 		"msk mtls":     with(msk, parameters{"MskAuth": "mtls", "MskSecretArn": secretARN("client")}),
 		"sasl plain":   with(mapped, drained, parameters{"KafkaAuth": "plain", "ScheduleMinutes": "1"}),
 		"mtls":         with(mapped, drained, parameters{"KafkaAuth": "mtls", "KafkaCaSecretArn": secretARN("ca")}),
+		"oauth": with(mapped, drained, parameters{
+			"KafkaAuth": "oauthbearer", "KafkaOAuthScope": "kafka", "KafkaOAuthAudience": "brokers", "KafkaOAuthCluster": "lkc-1", "KafkaOAuthPool": "pool-2",
+		}),
 		"plaintext":    with(mapped, vpc, parameters{"KafkaAuth": "plaintext", "KafkaSecretArn": "", "SubnetIds": "subnet-0000000a,subnet-0000000b,subnet-0000000d"}),
 		"iam and glue": with(msk, drained, vpc, parameters{"KafkaAuth": "aws-msk-iam", "KafkaSecretArn": "", "SchemaRegistry": "glue"}),
 		"mending only": with(msk, brokers, signals, audited, parameters{"KafkaAuth": "aws-msk-iam", "KafkaSecretArn": ""}),
@@ -157,6 +160,10 @@ func TestMappingsCarryTheirAccessSettings(t *testing.T) {
 		"msk mtls":   {{"CLIENT_CERTIFICATE_TLS_AUTH", secretARN("client")}},
 		"sasl plain": {{"BASIC_AUTH", secretARN("kafka")}},
 		"mtls":       {{"CLIENT_CERTIFICATE_TLS_AUTH", secretARN("kafka")}, ca},
+		"oauth": {
+			{"OAUTHBEARER_AUTH", secretARN("kafka")}, {"OAUTHBEARER_SCOPE", "kafka"}, {"OAUTHBEARER_AUDIENCE", "brokers"},
+			{"OAUTHBEARER_LOGICAL_CLUSTER", "lkc-1"}, {"OAUTHBEARER_IDENTITY_POOL", "pool-2"},
+		},
 		"plaintext":  append(slices.Clone(subnets), access{"VPC_SUBNET", "subnet:subnet-0000000d"}),
 		"everything": append([]access{{"SASL_SCRAM_512_AUTH", secretARN("kafka")}, ca}, subnets...),
 	} {
@@ -218,6 +225,7 @@ func TestBadParametersAreRefusedWithTheRemedy(t *testing.T) {
 		"needs KafkaSecretArn":          with(mapped, parameters{"KafkaSecretArn": ""}),
 		"aws-msk-iam needs MskCluster":  with(drained, parameters{"KafkaAuth": "aws-msk-iam"}),
 		"list the topics in Msk":        with(mapped, msk, parameters{"KafkaAuth": "aws-msk-iam"}),
+		"need KafkaAuth oauthbearer":    with(drained, parameters{"KafkaOAuthScope": "kafka"}),
 		"only in a VPC":                 with(mapped, parameters{"KafkaAuth": "plaintext"}),
 		"mappings need MskClusterArn":   with(msk, parameters{"MskClusterArn": ""}),
 		"need MskSecretArn":             with(msk, parameters{"MskAuth": "mtls"}),

@@ -38,6 +38,12 @@ func checkNulls(s subject, p *problems) {
 		if !s.config.is(keepAtConfluent, "true") {
 			p.set(Failure, harm, Config{keepAtConfluent: "true"})
 		}
+		const optional = "value.converter.optional.for.nullables"
+		if strings.HasSuffix(converter, "ProtobufConverter") && !s.config.is(optional, "true") && !s.config.is("value.converter.wrapper.for.nullables", "true") {
+			p.set(Failure, "a null is sent as zero, false or empty", Config{optional: "true"})
+		}
+	case strings.HasSuffix(converter, "CloudEventsConverter"):
+		p.set(Failure, "it writes CloudEvents, which Pintail does not read", Config{"value.converter": jsonConverter, "value.converter.schemas.enable": "true", keep: "false"})
 	default:
 		p.tell(Warning, "with a converter other than Kafka's JSON one or Confluent's, it may be that %s, as with Apicurio 2; use one of those, or compare with `pintail verify`", harm)
 	}

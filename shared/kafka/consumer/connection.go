@@ -32,6 +32,8 @@ const (
 	Scram256 Mechanism = "scram-sha-256"
 	Scram512 Mechanism = "scram-sha-512"
 	MSKIAM   Mechanism = "aws-msk-iam"
+	// OAuthBearer uses the client credentials grant.
+	OAuthBearer Mechanism = "oauthbearer"
 )
 
 // Is reports whether m is known, in any spelling such as Kafka's own SCRAM-SHA-512 or AWS_MSK_IAM.
@@ -49,8 +51,10 @@ type Connection struct {
 	// Certificate and PrivateKey are PEM text, for mutual TLS. The key is not encrypted.
 	Certificate, PrivateKey string
 
-	SASL               Mechanism
+	SASL Mechanism
+	// Username and Password are the client's ID and secret for OAuthBearer.
 	Username, Password string
+	OAuth              OAuth
 	// AWS signs for MSKIAM.
 	AWS aws.CredentialsProvider
 }
@@ -146,6 +150,9 @@ func (c Connection) mechanism() (sasl.Mechanism, error) {
 			return nil, errors.New("MSK IAM needs AWS credentials; set AWS_PROFILE or run with a role")
 		}
 		return saslaws.ManagedStreamingIAM(func(ctx context.Context) (saslaws.Auth, error) {
+			if err := logins.wait(ctx); err != nil {
+				return saslaws.Auth{}, err
+			}
 			keys, err := c.AWS.Retrieve(ctx)
 			return saslaws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken, UserAgent: "pintail"}, err
 		}), nil
@@ -155,8 +162,13 @@ func (c Connection) mechanism() (sasl.Mechanism, error) {
 		mechanism = scram.Auth{User: c.Username, Pass: c.Password}.AsSha256Mechanism()
 	case c.SASL.Is(Scram512):
 		mechanism = scram.Auth{User: c.Username, Pass: c.Password}.AsSha512Mechanism()
+	case c.SASL.Is(OAuthBearer):
+		var err error
+		if mechanism, err = (grant{c.OAuth, c.Username, c.Password}).mechanism(); err != nil {
+			return nil, err
+		}
 	default:
-		return nil, fmt.Errorf("%q is not a SASL mechanism; use one of %q", c.SASL, []Mechanism{None, Plain, Scram256, Scram512, MSKIAM})
+		return nil, fmt.Errorf("%q is not a SASL mechanism; use one of %q", c.SASL, []Mechanism{None, Plain, Scram256, Scram512, MSKIAM, OAuthBearer})
 	}
 	if c.Username == "" || c.Password == "" {
 		return nil, fmt.Errorf("SASL %s needs a username and a password", c.SASL)

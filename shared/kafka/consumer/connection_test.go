@@ -6,8 +6,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"pintail/shared/cdc"
 	"pintail/shared/kafka/consumer"
 )
 
@@ -97,31 +102,96 @@ func TestSecurity(t *testing.T) {
 	}
 }
 
-// kfake has no IAM, so the broker's side of the exchange is played up to its refusal.
-func TestMSKIAMSignsForTheCluster(t *testing.T) {
-	t.Setenv("AWS_REGION", "eu-west-1") // a real broker's name holds its region
+// playSASL stands in for the mechanisms that kfake lacks. refuse returns the broker's message for a login, or "" to let it in.
+func playSASL(t *testing.T, refuse func(login string) string) (cluster *kfake.Cluster, ca string) {
 	server, ca := serverTLS(t)
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(server))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(server), kfake.SeedTopics(1, orders))
 	must(t, err)
-	defer cluster.Close()
+	t.Cleanup(cluster.Close)
 	cluster.ControlKey(kmsg.SASLHandshake.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
 		return request.ResponseKind(), nil, true
 	})
-	signed := make(chan string, 1)
 	cluster.ControlKey(kmsg.SASLAuthenticate.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
-		select {
-		case signed <- string(request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes):
-		default:
+		login, response := string(request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes), &kmsg.SASLAuthenticateResponse{Version: request.GetVersion()}
+		if message := refuse(login); message != "" {
+			response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, &message
+		} else if strings.HasPrefix(login, "{") {
+			response.SASLAuthBytes = []byte(`{"version":"2020_10_22","request-id":"1"}`)
 		}
-		return &kmsg.SASLAuthenticateResponse{Version: request.GetVersion(), ErrorCode: kerr.SaslAuthenticationFailed.Code}, nil, true
+		return response, nil, true
 	})
-	err = drainEmptyTopic(t, cluster, consumer.Connection{CA: ca, SASL: consumer.MSKIAM, AWS: credentials.NewStaticCredentialsProvider("AKID", password, "token")})
-	if !consumer.IsAuthentication(err) {
-		t.Fatalf("got %v, want a refusal", err)
+	return cluster, ca
+}
+
+func TestMSKIAM(t *testing.T) {
+	t.Setenv("AWS_REGION", "eu-west-1") // a real broker's name holds its region
+	var answer atomic.Value
+	cluster, ca := playSASL(t, func(login string) string {
+		if !strings.Contains(login, "/eu-west-1/kafka-cluster/aws4_request") || !strings.Contains(login, `"AKID/`) || strings.Contains(login, password) {
+			t.Errorf("the broker got %s", login)
+		}
+		return answer.Swap("").(string)
+	})
+	connection := consumer.Connection{CA: ca, SASL: consumer.MSKIAM, AWS: credentials.NewStaticCredentialsProvider("AKID", password, "token")}
+	answer.Store("[1]: Access denied")
+	if err := drainEmptyTopic(t, cluster, connection); !consumer.IsAuthentication(err) {
+		t.Errorf("got %v, want a refusal", err)
 	}
-	if payload := <-signed; !strings.Contains(payload, "/eu-west-1/kafka-cluster/aws4_request") || !strings.Contains(payload, `"AKID/`) || strings.Contains(payload, password) {
-		t.Errorf("the broker got %s", payload)
+	answer.Store("[2]: Too many connects")
+	must(t, drainEmptyTopic(t, cluster, connection))
+}
+
+func TestOAuthBearer(t *testing.T) {
+	var issued, status atomic.Int32
+	provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		id, secret, _ := r.BasicAuth()
+		if id != "app" || secret != password || r.FormValue("grant_type") != "client_credentials" || r.FormValue("audience") != "brokers" {
+			w.WriteHeader(int(max(status.Load(), http.StatusUnauthorized)))
+			_, _ = fmt.Fprintf(w, `{"error":"invalid_client","error_description":%q}`, r.FormValue("client_secret"))
+			return
+		}
+		issued.Add(1)
+		_, _ = fmt.Fprintf(w, `{"access_token":"for-%s","token_type":"Bearer","expires_in":3600}`, r.FormValue("scope"))
+	}))
+	defer provider.Close()
+	cluster, ca := playSASL(t, func(login string) string {
+		if login != "n,,\x01auth=Bearer for-kafka\x01identityPoolId=pool-2\x01logicalCluster=lkc-1\x01\x01" {
+			return "invalid_token: " + login
+		}
+		return ""
+	})
+	good := consumer.Connection{CA: ca, SASL: "OAUTHBEARER", Username: "app", Password: password, OAuth: consumer.OAuth{
+		TokenURL: provider.URL, Scope: "kafka", Audience: "brokers", LogicalCluster: "lkc-1", IdentityPool: "pool-2",
+		CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw})),
+	}}
+	for range 2 {
+		must(t, drainEmptyTopic(t, cluster, good))
+	}
+	if n := issued.Load(); n != 1 {
+		t.Errorf("two runs took %d tokens", n)
+	}
+
+	for problem, c := range map[string]struct {
+		change        func(*consumer.Connection)
+		refused, stop bool
+	}{
+		"client's ID and secret":   {func(c *consumer.Connection) { c.Password += "x" }, true, true},
+		"did not accept":           {func(c *consumer.Connection) { c.OAuth.Scope = "mail" }, true, true},
+		"its CA":                   {func(c *consumer.Connection) { c.OAuth.CA = "" }, false, false},
+		"as https://HOST/PATH":     {func(c *consumer.Connection) { c.OAuth.TokenURL = "ftp://app:" + password + "@127.0.0.1" }, false, true},
+		"is unavailable (HTTP 503": {func(c *consumer.Connection) { c.Username = "other"; status.Store(503) }, false, false},
+	} {
+		connection := good
+		status.Store(0)
+		c.change(&connection)
+		err := drainEmptyTopic(t, cluster, connection)
+		if err == nil || !strings.Contains(err.Error(), problem) || consumer.IsAuthentication(err) != c.refused || cdc.IsStop(err) != c.stop {
+			t.Errorf("got %v; want %q, refused %t, stop %t", err, problem, c.refused, c.stop)
+		} else if strings.Contains(err.Error(), password) || strings.Contains(err.Error(), "for-") {
+			t.Errorf("%q holds a secret", err)
+		}
 	}
 }

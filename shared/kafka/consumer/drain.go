@@ -48,6 +48,20 @@ type Report struct {
 // before it, starting with the topics that have waited longest, and that is no error. A failed topic is a
 // TopicError within the error, and does not hold up the others. The report is valid even with an error.
 func (d Drainer) Drain(ctx context.Context) (Report, error) {
+	report, err := d.drain(ctx)
+	if !isThrottledLogin(err) {
+		return report, err
+	}
+	var done kafka.Tally // logins are paced from here on
+	again, err := d.drain(ctx)
+	for _, result := range slices.Concat(report.Results, again.Results) {
+		done.Add(result)
+	}
+	again.Results = done.Results()
+	return again, err
+}
+
+func (d Drainer) drain(ctx context.Context) (Report, error) {
 	admin, err := d.open()
 	if err != nil {
 		return Report{}, err

@@ -15,12 +15,15 @@ import (
 	"pintail/shared/kafka/registry"
 )
 
-var errCredentials = errors.New("the Kafka cluster refused the credentials")
+var (
+	errCredentials = errors.New("the Kafka cluster refused the credentials")
+	errGrant       = errors.New("the identity provider refused the credentials")
+)
 
-// IsAuthentication reports whether Kafka or the schema registry refused the credentials,
+// IsAuthentication reports whether Kafka, its identity provider or the schema registry refused the credentials,
 // which is the caller's cue to read its secrets again.
 func IsAuthentication(err error) bool {
-	return errors.Is(err, errCredentials) || errors.Is(err, registry.ErrCredentials)
+	return errors.Is(err, errCredentials) || errors.Is(err, errGrant) || errors.Is(err, registry.ErrCredentials)
 }
 
 // explain adds the remedy to an error from the Kafka client.
@@ -29,9 +32,18 @@ func (c Connection) explain(err error) error {
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	hungUp = hungUp || errors.Is(err, io.EOF)
 	network, _ := errors.AsType[*net.OpError](err)
+	noToken, _ := errors.AsType[tokenError](err)
 	switch {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
+	case noToken.error != nil:
+		return noToken.error
+	case isThrottledLogin(err):
+		logins.slowDown()
+		return fmt.Errorf("the Kafka broker is limiting new connections, and the credentials are not at fault: %w; if it lasts, use larger brokers", err)
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.SASL.Is(OAuthBearer):
+		forgetToken()
+		return cdc.Stop("%w: it did not accept the identity provider's token; check the scope and audience, and for Confluent Cloud the logical cluster and identity pool", errCredentials)
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return cdc.Stop("%w: %w; check the username and password, or for MSK IAM the role's kafka-cluster:Connect", errCredentials, err)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):

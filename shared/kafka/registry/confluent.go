@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -34,17 +35,28 @@ type Confluent struct {
 
 	mu sync.Mutex
 	// fetched is keyed by path. An ID or a subject's version never changes its schema.
-	fetched map[string]confluentSchema
+	fetched map[string]entry
 }
 
 type confluentSchema struct {
 	Schema     string `json:"schema"`
 	SchemaType string `json:"schemaType"`
 	References []struct {
+		Name    string `json:"name"`
 		Subject string `json:"subject"`
 		Version int    `json:"version"`
 	} `json:"references"`
 }
+
+// entry is a schema as either API gives it.
+type entry struct {
+	format     debezium.Format
+	text       string
+	references []reference
+}
+
+// reference is another schema, under the name by which an entry knows it.
+type reference struct{ name, path string }
 
 const maxReferences = 1000
 
@@ -57,7 +69,7 @@ func NewConfluent(options ConfluentOptions) (*Confluent, error) {
 	}
 	c := &Confluent{
 		username: options.Username, password: options.Password,
-		client: &http.Client{Timeout: requestTimeout}, fetched: map[string]confluentSchema{},
+		client: &http.Client{Timeout: requestTimeout}, fetched: map[string]entry{},
 	}
 	if c.username == "" {
 		c.username = address.User.Username()
@@ -80,33 +92,37 @@ func NewConfluent(options ConfluentOptions) (*Confluent, error) {
 
 // Schema implements debezium.Registry.
 func (c *Confluent) Schema(ctx context.Context, id debezium.SchemaID) (debezium.Schema, error) {
-	if id.Framing != debezium.Confluent {
+	get, path := c.get, ""
+	switch id.Framing {
+	case debezium.Confluent:
+		path = "/schemas/ids/" + strconv.Itoa(id.ID)
+	case debezium.ConfluentGUID:
+		path = "/schemas/guids/" + id.Version.String()
+	case debezium.ApicurioGlobal:
+		get, path = c.getFromApicurio, "/ids/globalIds/"+strconv.Itoa(id.ID)
+	case debezium.ApicurioContent:
+		get, path = c.getFromApicurio, "/ids/contentIds/"+strconv.Itoa(id.ID)
+	default:
 		return debezium.Schema{}, cdc.Stop("a record names %s, but a Confluent-compatible registry is configured; choose the Glue registry instead", id)
 	}
-	root, err := c.fetch(ctx, "/schemas/ids/"+strconv.Itoa(id.ID))
+	root, err := c.fetch(ctx, path, get)
 	if err != nil {
 		return debezium.Schema{}, err
 	}
-	schema := debezium.Schema{Format: debezium.Avro, Text: root.Schema}
-	if root.SchemaType != "" {
-		schema.Format = debezium.Format(strings.ToLower(root.SchemaType))
-	}
-	seen := map[string]bool{}
-	for queue := root.References; len(queue) > 0; queue = queue[1:] {
-		path := "/subjects/" + url.PathEscape(queue[0].Subject) + "/versions/" + strconv.Itoa(queue[0].Version)
-		if seen[path] {
+	schema, seen := debezium.Schema{Format: root.format, Text: root.text}, map[reference]bool{}
+	for queue := root.references; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
 			continue
 		}
-		if seen[path] = true; len(seen) > maxReferences {
+		if seen[queue[0]] = true; len(seen) > maxReferences {
 			return debezium.Schema{}, cdc.Stop("%s refers to over %d other schemas; register it with fewer", id, maxReferences)
 		}
-		// A soft-deleted version still describes the records that were written with it.
-		referenced, err := c.fetch(ctx, path+"?deleted=true")
+		referenced, err := c.fetch(ctx, queue[0].path, get)
 		if err != nil {
 			return debezium.Schema{}, err
 		}
-		schema.References = append(schema.References, referenced.Schema)
-		queue = append(queue[:len(queue):len(queue)], referenced.References...)
+		schema.Refer(queue[0].name, referenced.text)
+		queue = append(queue[:len(queue):len(queue)], referenced.references...)
 	}
 	return schema, nil
 }
@@ -120,14 +136,14 @@ func (c *Confluent) Check(ctx context.Context) error {
 	return err
 }
 
-func (c *Confluent) fetch(ctx context.Context, path string) (confluentSchema, error) {
+func (c *Confluent) fetch(ctx context.Context, path string, get func(context.Context, string) (entry, error)) (entry, error) {
 	c.mu.Lock()
 	schema, ok := c.fetched[path]
 	c.mu.Unlock()
 	if ok {
 		return schema, nil
 	}
-	schema, err := c.get(ctx, path)
+	schema, err := get(ctx, path)
 	if err == nil {
 		c.mu.Lock()
 		c.fetched[path] = schema
@@ -136,29 +152,43 @@ func (c *Confluent) fetch(ctx context.Context, path string) (confluentSchema, er
 	return schema, err
 }
 
-func (c *Confluent) get(ctx context.Context, path string) (schema confluentSchema, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
-	if err != nil {
-		return schema, err
+func (c *Confluent) get(ctx context.Context, path string) (entry, error) {
+	answer, err := c.request(ctx, c.base+path, "application/vnd.schemaregistry.v1+json, application/json")
+	var schema confluentSchema
+	switch {
+	case err != nil:
+		return entry{}, err
+	case answer.status == http.StatusNotFound && namesMissingSchema(answer.body):
+		return entry{}, fmt.Errorf("%w: %q", debezium.ErrUnknownSchema, c.base+path)
+	case answer.status != http.StatusOK || json.Unmarshal(answer.body, &schema) != nil || schema.Schema == "":
+		return entry{}, cdc.Stop("%q did not answer as a schema registry (HTTP %d); check the URL, which for Apicurio ends in /apis/ccompat/v7", c.base, answer.status)
 	}
-	request.Header.Set("Accept", "application/vnd.schemaregistry.v1+json, application/json")
+	found := entry{format: debezium.Format(strings.ToLower(cmp.Or(schema.SchemaType, "AVRO"))), text: schema.Schema}
+	for _, r := range schema.References {
+		// A soft-deleted version still describes the records that were written with it.
+		found.references = append(found.references, reference{r.Name, fmt.Sprintf("/subjects/%s/versions/%d?deleted=true", url.PathEscape(r.Subject), r.Version)})
+	}
+	return found, nil
+}
+
+// request returns any answer but an outage or a refused login.
+func (c *Confluent) request(ctx context.Context, address, accept string) (reply, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return reply{}, err
+	}
+	request.Header.Set("Accept", accept)
 	if c.username != "" {
 		request.SetBasicAuth(c.username, c.password)
 	}
 	answer, err := send(c.client, request)
 	switch {
-	case err != nil:
-		return schema, err
-	case answer.status == http.StatusOK && json.Unmarshal(answer.body, &schema) == nil && schema.Schema != "":
-		return schema, nil
 	case answer.outage():
-		return schema, fmt.Errorf("the schema registry at %q is unavailable (HTTP %d); try again", c.base, answer.status)
+		err = fmt.Errorf("the schema registry at %q is unavailable (HTTP %d); try again", c.base, answer.status)
 	case answer.status == http.StatusUnauthorized, answer.status == http.StatusForbidden:
-		return schema, cdc.Stop("%w (HTTP %d from %q); check its username and password, and that they may read schemas", ErrCredentials, answer.status, c.base)
-	case answer.status == http.StatusNotFound && namesMissingSchema(answer.body):
-		return schema, fmt.Errorf("%w: %q", debezium.ErrUnknownSchema, c.base+path)
+		err = cdc.Stop("%w (HTTP %d from %q); check its username and password, and that they may read schemas", ErrCredentials, answer.status, c.base)
 	}
-	return schema, cdc.Stop("%q did not answer as a schema registry (HTTP %d); check the URL, which for Apicurio ends in /apis/ccompat/v7", c.base, answer.status)
+	return answer, err
 }
 
 // namesMissingSchema tells the registry's 404 from that of a proxy or a wrong path.

@@ -157,3 +157,51 @@ func TestABadURLIsNotRepeated(t *testing.T) {
 		t.Fatalf("got %v; want an error that holds no secret", err)
 	}
 }
+
+func TestProtobufImportsKeepTheirNames(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, map[string]string{
+			"/schemas/guids/" + glueID.Version.String(): `{"schema":"root","schemaType":"PROTOBUF","references":[{"name":"a.proto","subject":"a","version":1}]}`,
+			"/subjects/a/versions/1":                    `{"schema":"a","schemaType":"PROTOBUF"}`,
+		}[r.URL.Path])
+	}))
+	defer server.Close()
+	got, err := confluent(t, server.URL).Schema(t.Context(), debezium.SchemaID{Framing: debezium.ConfluentGUID, Version: glueID.Version})
+	if diff := cmp.Diff(debezium.Schema{Format: debezium.Protobuf, Text: "root", Imports: []debezium.Import{{Name: "a.proto", Text: "a"}}}, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestApicuriosOwnIDs(t *testing.T) {
+	const record, connect = `{"type":"record"}`, `{"type":"struct","optional":false}`
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path, ours := strings.CutPrefix(r.URL.Path, "/apis/registry/v2")
+		body, found := map[string]string{
+			"/ids/globalIds/7": record, "/ids/globalIds/7/references": `[{"groupId":null,"artifactId":"Value","version":"2","name":"n.Value"}]`,
+			"/groups/default/artifacts/Value/versions/2": `"long"`, "/groups/default/artifacts/Value/versions/2/references": "[]",
+			"/ids/contentIds/7": connect, "/ids/contentIds/7/references": "[]",
+		}[path]
+		if !found {
+			w.WriteHeader(http.StatusNotFound)
+			body = map[bool]string{true: `{"error_code":404,"name":"ArtifactNotFoundException"}`, false: `{"error_code":404,"name":"NotFoundException"}`}[ours]
+		}
+		_, _ = fmt.Fprint(w, body)
+	}))
+	defer server.Close()
+	client := confluent(t, server.URL+"/apis/ccompat/v7")
+	for framing, want := range map[debezium.Framing]debezium.Schema{
+		debezium.ApicurioGlobal:  {Format: debezium.Avro, Text: record, References: []string{`"long"`}},
+		debezium.ApicurioContent: {Format: debezium.Connect, Text: connect},
+	} {
+		got, err := client.Schema(t.Context(), debezium.SchemaID{Framing: framing, ID: 7})
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Error(err, diff)
+		}
+	}
+	if _, err := client.Schema(t.Context(), debezium.SchemaID{Framing: debezium.ApicurioGlobal, ID: 8}); !errors.Is(err, debezium.ErrUnknownSchema) {
+		t.Errorf("an unknown ID gave %v", err)
+	}
+	if _, err := confluent(t, server.URL+"/other").Schema(t.Context(), debezium.SchemaID{Framing: debezium.ApicurioGlobal, ID: 7}); !cdc.IsStop(err) {
+		t.Errorf("a wrong URL gave %v", err)
+	}
+}

@@ -1,0 +1,63 @@
+package debezium
+
+import (
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"pintail/shared/cdc"
+)
+
+// misfit is a type that cannot hold a value.
+type misfit cdc.Type
+
+func (m misfit) Error() string {
+	return fmt.Sprintf("the value does not fit %s exactly; declare a type that holds it under `columns`, then redrive", cdc.Type(m))
+}
+
+// isUnfit tells a sound value that its type cannot hold from a damaged one.
+func isUnfit(err error) bool {
+	_, unfit := errors.AsType[misfit](err)
+	return unfit || errors.Is(err, errNotUnicode)
+}
+
+// widen returns a value that its usual type cannot hold, in the nearest one that can. Its column then widens to hold both.
+func (c *converter) widen(t tree, s *schema) (cdc.Value, error) {
+	if s != nil {
+		if v, ok := c.widenDescribed(t, s); ok {
+			return v, nil
+		}
+	}
+	v, err := c.convert(t, nil, cdc.Type{})
+	if !errors.Is(err, errNotUnicode) || !utf8.ValidString(t[0].text) || t[0].text == "" {
+		return v, err
+	}
+	// What is left is half a surrogate pair, which an application has cut in two. JSON's escape spells it, and UTF-8 cannot.
+	if t.kind() == stringNode {
+		text, _ := unescape(t[0].text)
+		return cdc.Blob.Of(text), nil
+	}
+	return cdc.Varchar.Of(t[0].text), nil
+}
+
+func (c *converter) widenDescribed(t tree, s *schema) (cdc.Value, bool) {
+	var finer cdc.Type
+	switch kind := s.columnType().Kind; {
+	case s.logical == plain:
+	case kind == cdc.Time:
+		finer = cdc.TimeNS.Type()
+	case kind == cdc.Timestamp || kind == cdc.TimestampNS || kind == cdc.TimestampTZ:
+		if v, ok := cdc.SpellInstant(kind, t.word()); ok {
+			return v, true
+		}
+		finer = cdc.TimestampNS.Type()
+	}
+	v, err := c.convert(t, s, finer)
+	if err != nil && finer.Kind != cdc.Unknown {
+		v, err = c.convert(t, s, cdc.Type{})
+	}
+	if err == nil && s.logical == decimal {
+		v = cdc.NarrowestDecimal(v.Text)
+	}
+	return v, err == nil
+}
