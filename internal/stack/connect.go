@@ -97,6 +97,13 @@ func (s *ConnectServer) Remove(tb testing.TB, name string) {
 // Kill ends the worker with SIGKILL.
 func (s *ConnectServer) Kill() { s.server.kill() }
 
+// Forget keeps Start from starting a connector. Its saved offsets stay.
+func (s *ConnectServer) Forget(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.connectors, name)
+}
+
 // Start starts a killed worker, and its connectors from their last saved offsets.
 func (s *ConnectServer) Start() error {
 	s.mu.Lock()

@@ -17,9 +17,11 @@ import (
 
 // KafkaServer is one Apache Kafka broker in KRaft mode. A topic that a producer creates has one partition.
 type KafkaServer struct {
-	Addr   string
-	Client *kgo.Client
-	Admin  *kadm.Client
+	Addr string
+	// OAuthAddr takes SASL OAUTHBEARER, and any unsigned token that has the scope kafka.
+	OAuthAddr string
+	Client    *kgo.Client
+	Admin     *kadm.Client
 
 	server *process
 }
@@ -28,14 +30,20 @@ type KafkaServer struct {
 func Kafka(tb testing.TB) *KafkaServer {
 	tb.Helper()
 	dir, broker, controller := tempDir(tb, "kafka"), address(FreePort(tb)), address(FreePort(tb))
+	oauth := address(FreePort(tb))
 	config := writeProperties(tb, dir, map[string]string{
 		"process.roles":             "broker,controller",
 		"node.id":                   "1",
-		"listeners":                 "PLAINTEXT://" + broker + ",CONTROLLER://" + controller,
+		"listeners":                 "PLAINTEXT://" + broker + ",CONTROLLER://" + controller + ",OAUTH://" + oauth,
 		"controller.listener.names": "CONTROLLER",
 		"controller.quorum.voters":  "1@" + controller,
 		"log.dirs":                  filepath.Join(dir, "data"),
 		"log.cleaner.enable":        "false",
+
+		"listener.security.protocol.map":              "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,OAUTH:SASL_PLAINTEXT",
+		"listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+		"listener.name.oauth.oauthbearer.sasl.jaas.config": "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required " +
+			`unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";`,
 
 		"group.initial.rebalance.delay.ms":         "0",
 		"group.min.session.timeout.ms":             "1000",
@@ -45,7 +53,7 @@ func Kafka(tb testing.TB) *KafkaServer {
 		"transaction.state.log.replication.factor": "1",
 		"transaction.state.log.min.isr":            "1",
 	})
-	s := &KafkaServer{Addr: broker}
+	s := &KafkaServer{Addr: broker, OAuthAddr: oauth}
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker))
 	must(tb, err)
 	s.Client, s.Admin = client, kadm.NewClient(client)

@@ -13,7 +13,7 @@ import (
 )
 
 // RegistryServer is a schema registry for Avro. Apicurio's converter registers schemas through Apicurio's v2 API, and
-// consumers read them through Confluent's.
+// consumers read them through that or Confluent's.
 type RegistryServer struct {
 	URL string // of the Confluent API
 
@@ -36,21 +36,27 @@ func Registry(tb testing.TB) *RegistryServer {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /apis/registry/v2/groups/{group}/artifacts", s.createArtifact)
 	mux.HandleFunc("GET /schemas/ids/{id}", s.getSchema)
+	mux.HandleFunc("GET /apis/registry/v2/ids/globalIds/{id}", s.getContent)
+	mux.HandleFunc("GET /apis/registry/v2/ids/globalIds/{id}/references", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, []string{}) })
 	server := httptest.NewServer(mux)
 	tb.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
 }
 
-// Avro has a connector write Avro in Confluent's framing: a zero byte, a four-byte schema ID, then the datum.
+// Apicurio has a connector write Avro as that converter does by default: a bare datum, with the schema's ID in a header.
+func (s *RegistryServer) Apicurio() Connector {
+	return converter(apicurioConverter, Connector{"apicurio.registry.url": s.URL + "/apis/registry/v2", "apicurio.registry.auto-register": "true"}).
+		With(Connector{"schema.name.adjustment.mode": "avro"})
+}
+
+const apicurioConverter = "io.apicurio.registry.utils.converter.AvroConverter"
+
+// Avro has it write Confluent's framing: a zero byte, a four-byte schema ID, then the datum.
 func (s *RegistryServer) Avro() Connector {
-	return converter("io.apicurio.registry.utils.converter.AvroConverter", Connector{
-		"apicurio.registry.url":             s.URL + "/apis/registry/v2",
-		"apicurio.registry.auto-register":   "true",
-		"apicurio.registry.as-confluent":    "true",
-		"apicurio.registry.use-id":          "contentId",
-		"apicurio.registry.headers.enabled": "false",
-	}).With(Connector{"schema.name.adjustment.mode": "avro"})
+	return s.Apicurio().With(converter(apicurioConverter, Connector{
+		"apicurio.registry.as-confluent": "true", "apicurio.registry.use-id": "contentId", "apicurio.registry.headers.enabled": "false",
+	}))
 }
 
 // Schemas returns all that has been registered, in order of ID.
@@ -69,6 +75,18 @@ func (s *RegistryServer) getSchema(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusNotFound, map[string]any{"error_code": 40403, "message": "Schema not found"})
 }
 
+// firstGlobalID keeps Apicurio's two kinds of ID apart, so that a reader which mixes them up fails.
+const firstGlobalID = 1000
+
+func (s *RegistryServer) getContent(w http.ResponseWriter, r *http.Request) {
+	schemas := s.Schemas()
+	if id, err := strconv.Atoi(r.PathValue("id")); err == nil && id > firstGlobalID && id <= firstGlobalID+len(schemas) {
+		writeJSON(w, http.StatusOK, json.RawMessage(schemas[id-firstGlobalID-1].Schema))
+		return
+	}
+	writeJSON(w, http.StatusNotFound, map[string]any{"error_code": http.StatusNotFound, "name": "ArtifactNotFoundException"})
+}
+
 func (s *RegistryServer) createArtifact(w http.ResponseWriter, r *http.Request) {
 	schema, err := readArtifact(r)
 	if err != nil {
@@ -77,7 +95,7 @@ func (s *RegistryServer) createArtifact(w http.ResponseWriter, r *http.Request) 
 	}
 	schema = s.register(schema)
 	writeJSON(w, http.StatusOK, map[string]any{
-		"id": schema.Subject, "version": strconv.Itoa(schema.Version), "type": "AVRO", "globalId": schema.ID, "contentId": schema.ID,
+		"id": schema.Subject, "version": strconv.Itoa(schema.Version), "type": "AVRO", "globalId": firstGlobalID + schema.ID, "contentId": schema.ID,
 	})
 }
 

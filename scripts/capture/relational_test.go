@@ -72,7 +72,7 @@ func TestPostgres(t *testing.T) {
 }
 
 func TestMariaDB(t *testing.T) {
-	source, registry := workload.MariaDB(t, stack.MariaDB(t), broker(t)), stack.Registry(t)
+	source, registry := workload.Binlog(t, stack.MariaDB(t), broker(t)), stack.Registry(t)
 	all := append(source.CreateTypeTables(t), "orders")
 	fixtures := map[string]fixture{
 		"maria_json":       {tables: all},

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strconv"
 
 	"pintail/shared/cdc"
 	"pintail/shared/document"
@@ -132,7 +133,15 @@ func sameJSON(a, b json.RawMessage) bool {
 	}
 	left, leftOK := new(big.Rat).SetString(compactJSON(string(a)))
 	right, rightOK := new(big.Rat).SetString(compactJSON(string(b)))
-	return leftOK && rightOK && left.Cmp(right) == 0
+	return leftOK && rightOK && (left.Cmp(right) == 0 || isSpeltOut(left, right) || isSpeltOut(right, left))
+}
+
+// isSpeltOut reports whether exact has every digit of the double that short stands for. From MySQL's log,
+// Debezium prints 0.0001 as 0.000100000000000000004792173602385929598312941379845142364501953125.
+func isSpeltOut(short, exact *big.Rat) bool {
+	f, isDouble := exact.Float64()
+	printed, _ := new(big.Rat).SetString(strconv.FormatFloat(f, 'e', -1, 64))
+	return isDouble && printed.Cmp(short) == 0
 }
 
 // decodeBoth is ok if both texts are a T, and neither is null.

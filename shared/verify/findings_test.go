@@ -122,7 +122,7 @@ func TestANullThatArrivedAsTheDefaultNamesTheSetting(t *testing.T) {
 	const columns = "id int PRIMARY KEY, tier varchar(9) DEFAULT 'it''s', n int DEFAULT -5, other int DEFAULT 1, plain int"
 	for name, p := range map[string]*pipe{
 		"postgres": newPipe(t, "defaults", columns, ""),
-		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.MariaDatabase, "defaults", columns, ""),
+		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.BinlogDatabase, "defaults", columns, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			p.exec("INSERT INTO defaults VALUES (1, NULL, NULL, NULL, NULL)")

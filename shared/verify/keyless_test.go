@@ -23,7 +23,7 @@ func TestAKeylessTableIsComparedByHowOftenItHasEachRow(t *testing.T) {
 	const columns = "n int, day date DEFAULT '1970-01-02'"
 	for name, p := range map[string]*pipe{
 		"postgres": newPipe(t, "events", columns, ""),
-		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.MariaDatabase, "events", columns, ""),
+		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.BinlogDatabase, "events", columns, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			p.exec("INSERT INTO events (n) VALUES (1), (1), (2)")

@@ -54,6 +54,8 @@ func sortsAsNumber(c column) bool {
 
 func (mySQL) place(c column) string {
 	switch {
+	case c.typeName == "float" || c.typeName == "double":
+		return myDouble
 	case sortsAsNumber(c):
 		return "CAST($ + 0 AS CHAR)"
 	case c.searchable == cdc.Blob:
@@ -91,6 +93,7 @@ func (mySQL) columns(ctx context.Context, tx *sql.Tx, schema, table string) ([]c
 
 const (
 	myText    = "CAST($ AS CHAR)"
+	myDouble  = "$ + 0e0" // cast to text, MySQL would round it to 22 characters
 	zeroDate  = "zero"
 	myInstant = "IF(MONTH($) = 0 OR DAYOFMONTH($) = 0, '" + zeroDate + "', TIMESTAMPDIFF(MICROSECOND, '1970-01-01', $))"
 )
@@ -100,9 +103,9 @@ func mySQLFamily(dataType string, precision int) family {
 	case "tinyint", "smallint", "mediumint", "int", "bigint", "year":
 		return keyed(cdc.Decimal, myText, after(withoutLeadingZeros, as(cdc.BigInt)), unscaledBase64)
 	case "float": // a float prints only six digits, and that is what a snapshot reads
-		return family{expression: "CAST($ + 0e0 AS CHAR)", forms: []form{float, after(floatDigits, double), after(sixDigits, float), after(sixDigits, double)}}
+		return family{expression: myDouble, forms: []form{float, after(floatDigits, double), after(sixDigits, float), after(sixDigits, double)}}
 	case "double":
-		return family{expression: "CAST($ + 0e0 AS CHAR)", forms: []form{double}}
+		return family{expression: myDouble, forms: []form{double}}
 	case "decimal":
 		return keyed(cdc.Decimal, "CAST($ + 0 AS CHAR)", decimalForms...)
 	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum":

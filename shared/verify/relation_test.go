@@ -63,7 +63,7 @@ func TestRowsChangedByHandAreFoundAndExtraOnesRemoved(t *testing.T) {
 	const columns = "id int PRIMARY KEY, n int"
 	for name, p := range map[string]*pipe{
 		"postgres": newPipe(t, "by_hand", columns, ""),
-		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.MariaDatabase, "by_hand", columns, ""),
+		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.BinlogDatabase, "by_hand", columns, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			p.exec("INSERT INTO by_hand VALUES (1, 1), (2, 2), (3, 3), (4, 4)")
@@ -161,7 +161,7 @@ func TestNamesAndKeysStayText(t *testing.T) {
 	const hostile = `a'); DROP TABLE texts; --\ "` + "`?$1 🦆"
 	for name, p := range map[string]*pipe{
 		"postgres": newPipe(t, "quoted", `id text PRIMARY KEY, "a""$1 b" int, rowid int, t int[]`, ""),
-		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.MariaDatabase, "quoted", "id varchar(80) CHARACTER SET latin1 PRIMARY KEY, `a\"$1 b` int, rowid int, t int", ""),
+		"mariadb":  pipeFrom(t, mariaDB(t).DB, mariaURL(mariaDB(t)), stack.BinlogDatabase, "quoted", "id varchar(80) CHARACTER SET latin1 PRIMARY KEY, `a\"$1 b` int, rowid int, t int", ""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			p.exec("INSERT INTO quoted VALUES ('it''s', 1, 7, NULL)")

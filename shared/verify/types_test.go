@@ -52,7 +52,7 @@ func TestEveryPostgresTypeInEveryForm(t *testing.T) {
 func TestEveryMariaDBTypeInEveryForm(t *testing.T) {
 	t.Parallel()
 	server := mariaDB(t)
-	compareCaptures(t, workload.MariaDB(t, server, nil), mariaURL(server), []capture{
+	compareCaptures(t, workload.Binlog(t, server, nil), mariaURL(server), []capture{
 		{"maria_json", "big_unsigned.c_bigint_u shifted_uuids.c_uuid"},
 		{"maria_schemaless", "big_unsigned.c_bigint_u shifted_uuids.c_uuid"},
 		{"maria_time_connect", ""},
@@ -60,7 +60,7 @@ func TestEveryMariaDBTypeInEveryForm(t *testing.T) {
 	})
 }
 
-func mariaURL(server *stack.MariaDBServer) string {
+func mariaURL(server *stack.BinlogServer) string {
 	return fmt.Sprintf("mysql://root@127.0.0.1:%d", server.Port)
 }
 

@@ -86,6 +86,9 @@ func (in *injector) intercept(p path, statement string, run func() error) error 
 		time.Sleep(latency)
 	}
 	verb := strings.Fields(statement)[0]
+	if verb == "DROP" { // only of an empty table, to create it again with its first columns
+		verb = "CREATE"
+	}
 	fault, struck := in.take(p, verb)
 	switch {
 	case !struck:

@@ -24,14 +24,18 @@ func TestThePrintedConnector(t *testing.T) {
 	kafka := broker(t)
 	kafka.CreateTopics(t, 1, "printed-signals")
 	connect := stack.Connect(t, kafka, stack.ConnectOptions{KafkaDefaults: true,
-		Env: []string{"DEBEZIUM_PAGILA_PASSWORD=" + sourcePassword, "DEBEZIUM_SAKILA_PASSWORD=" + sourcePassword}})
+		Env: []string{"DEBEZIUM_PAGILA_PASSWORD=" + sourcePassword, "DEBEZIUM_SAKILA_PASSWORD=" + sourcePassword, "DEBEZIUM_WORLD_PASSWORD=" + sourcePassword}})
 	t.Run("postgres", func(t *testing.T) {
 		t.Parallel()
 		printedForPostgres(t, printed{kafka: kafka, connect: connect, prefix: "pagila", file: filepath.Join(t.TempDir(), "w.duckdb")})
 	})
 	t.Run("mariadb", func(t *testing.T) {
 		t.Parallel()
-		printedForMariaDB(t, printed{kafka: kafka, connect: connect, prefix: "sakila", file: filepath.Join(t.TempDir(), "w.duckdb")})
+		printedForBinlog(t, stack.MariaDB(t), printed{kafka: kafka, connect: connect, prefix: "sakila", file: filepath.Join(t.TempDir(), "w.duckdb")})
+	})
+	t.Run("mysql", func(t *testing.T) {
+		t.Parallel()
+		printedForBinlog(t, stack.MySQL(t), printed{kafka: kafka, connect: connect, prefix: "world", file: filepath.Join(t.TempDir(), "w.duckdb")})
 	})
 }
 
@@ -112,8 +116,7 @@ func printedForPostgres(t *testing.T, p printed) {
 	}
 }
 
-func printedForMariaDB(t *testing.T, p printed) {
-	server := stack.MariaDB(t)
+func printedForBinlog(t *testing.T, server *stack.BinlogServer, p printed) {
 	p.db, p.url = server.DB, fmt.Sprintf("mysql://debezium:%s@127.0.0.1:%d/app", sourcePassword, server.Port)
 	const odd = "`Odd's ``(a+b)\", $1.x`"
 	stack.Exec(t, p.db, "CREATE USER debezium@'127.0.0.1' IDENTIFIED BY '"+sourcePassword+"'", "GRANT SELECT ON app.* TO debezium@'127.0.0.1'", `
@@ -121,21 +124,26 @@ func printedForMariaDB(t *testing.T, p printed) {
 			PARTITION BY RANGE (year) (PARTITION earlier VALUES LESS THAN (2025), PARTITION later VALUES LESS THAN MAXVALUE);
 		CREATE TABLE `+odd+` (id int PRIMARY KEY);
 		CREATE TABLE keyless (n int);
-		CREATE TABLE kept (id int PRIMARY KEY) WITH SYSTEM VERSIONING;
 		INSERT INTO keyless VALUES (1), (1), (2);
-		INSERT INTO payment (id, year) SELECT seq, 2020 + seq % 9 FROM seq_11_to_2510;
+		INSERT INTO payment (id, year) WITH RECURSIVE r (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM r WHERE n < 49)
+			SELECT 11 + 50 * a.n + b.n, 2020 + b.n % 9 FROM r a, r b;
 		INSERT INTO payment VALUES (1, 2024, NULL, repeat('long', 9000), 18446744073709551615), (2, 2025, 7, NULL, 1), (3, 2025, DEFAULT, 'x', NULL);
 		INSERT INTO `+odd+` VALUES (1), (2)`)
-	p.create(t, `left out "app.kept"`)
+	warning, snapshot := "", cdc.Incremental
+	if !server.IsMySQL {
+		stack.Exec(t, p.db, "CREATE TABLE kept (id int PRIMARY KEY) WITH SYSTEM VERSIONING")
+		warning, snapshot = `left out "app.kept"`, cdc.Blocking
+	}
+	p.create(t, warning)
 	p.mirrors = [][2]string{
-		{"SELECT id, year, tip, md5(receipt), serial FROM payment", "SELECT id, year, tip, md5(receipt), serial::varchar FROM sakila_app.payment"},
+		{"SELECT id, year, tip, md5(receipt), serial FROM payment", "SELECT id, year, tip, md5(receipt), serial::varchar FROM " + p.prefix + "_app.payment"},
 		{"SELECT id FROM " + odd, "SELECT id FROM " + p.tableOf(t, "Odd")},
-		{"SELECT n FROM keyless", "SELECT n FROM sakila_app.keyless"},
+		{"SELECT n FROM keyless", "SELECT n FROM " + p.prefix + "_app.keyless"},
 	}
 	p.awaitMirror(t)
 	stack.Exec(t, p.db, "INSERT INTO payment VALUES (4, 2026, NULL, NULL, 9223372036854775808)", "UPDATE payment SET tip = NULL WHERE id = 2", "DELETE FROM payment WHERE id = 3",
 		"UPDATE payment SET year = 2027 WHERE id = 1", "TRUNCATE "+odd, "INSERT INTO "+odd+" VALUES (3)", "UPDATE keyless SET n = n + 1", "DELETE FROM keyless WHERE n = 2 LIMIT 1")
 	p.awaitMirror(t)
-	p.snapshot(t, cdc.Blocking, "app.payment", 2503)
+	p.snapshot(t, snapshot, "app.payment", 2503)
 	p.expectDoctor(t, nil, "--signal-topic", "printed-signals", "--notification-topic", "printed-notifications")
 }

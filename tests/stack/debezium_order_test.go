@@ -23,7 +23,7 @@ func TestLambdaMirrorsASourceThroughConnectorCrashes(t *testing.T) {
 	if testing.Short() {
 		crashes, step = 1, 150
 	}
-	forEachSource(t, func(t *testing.T, name string, source *workload.Source) {
+	forEachSourceAndMySQL(t, func(t *testing.T, name string, source *workload.Source) {
 		// Only carts is truncated. A truncate hides all earlier mistakes, and accounts keeps them.
 		prefix, tables := "order_"+name, []string{"accounts", "carts"}
 		kafka, topics := broker(t), source.Topics(prefix, tables...)

@@ -23,7 +23,16 @@ func forEachSource(t *testing.T, test func(t *testing.T, name string, source *wo
 	})
 	t.Run("mariadb", func(t *testing.T) {
 		t.Parallel()
-		test(t, "mariadb", workload.MariaDB(t, stack.MariaDB(t), broker(t)))
+		test(t, "mariadb", workload.Binlog(t, stack.MariaDB(t), broker(t)))
+	})
+}
+
+// forEachSourceAndMySQL adds MySQL, for the tests whose subject is how a source's changes are spelt and ordered.
+func forEachSourceAndMySQL(t *testing.T, test func(t *testing.T, name string, source *workload.Source)) {
+	forEachSource(t, test)
+	t.Run("mysql", func(t *testing.T) {
+		t.Parallel()
+		test(t, "mysql", workload.Binlog(t, stack.MySQL(t), broker(t)))
 	})
 }
 

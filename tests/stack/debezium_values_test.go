@@ -23,6 +23,7 @@ var exact = stack.Connector{"interval.handling.mode": "string", "bigint.unsigned
 var dialects = map[string]struct{ positionFields, widen string }{
 	"postgres": {"op,source.sequence", "ALTER version TYPE bigint, ALTER amount TYPE decimal(24,6)"},
 	"mariadb":  {"op,source.file,source.pos", "MODIFY version bigint NOT NULL, MODIFY amount decimal(24,6)"},
+	"mysql":    {"op,source.file,source.pos,source.gtid", "MODIFY version bigint NOT NULL, MODIFY amount decimal(24,6)"},
 }
 
 func TestDrainerCopiesEveryTypeInEveryFormat(t *testing.T) {
@@ -30,14 +31,17 @@ func TestDrainerCopiesEveryTypeInEveryFormat(t *testing.T) {
 	if testing.Short() {
 		step = 100
 	}
-	forEachSource(t, func(t *testing.T, name string, source *workload.Source) {
+	forEachSourceAndMySQL(t, func(t *testing.T, name string, source *workload.Source) {
 		kafka, registry := broker(t), stack.Registry(t)
 		connect := stack.Connect(t, kafka, stack.ConnectOptions{})
 		avro := "avro_" + name
 		formats := map[string]stack.Connector{
-			"json_" + name: stack.JSONWithSchemas,
+			"json_" + name: stack.JSONWithSchemas.With(stack.Connector{"key.converter": "org.apache.kafka.connect.storage.StringConverter"}),
 			"flat_" + name: stack.Flattened("rewrite", dialects[name].positionFields),
-			avro:           registry.Avro(),
+			avro:           registry.Apicurio(),
+		}
+		if name == "mariadb" {
+			formats[avro] = registry.Avro()
 		}
 		prefixes := slices.Sorted(maps.Keys(formats))
 
@@ -95,6 +99,10 @@ func TestDrainerCopiesEveryTypeInEveryFormat(t *testing.T) {
 			}
 			if err := diffTables(t, source, file, prefix, compared...); err != nil {
 				t.Error(err)
+			}
+			verify := append([]string{"verify", "--db", file, "--source", source.URL}, source.Topics(prefix, compared...)...)
+			if out, err := stack.Command(t, cli(t), verify...).CombinedOutput(); err != nil {
+				t.Errorf("pintail verify: %v\n%s", err, out)
 			}
 		}
 	})

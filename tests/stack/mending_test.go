@@ -58,7 +58,7 @@ func TestTablesMendThemselves(t *testing.T) {
 	})
 	t.Run("mariadb", func(t *testing.T) {
 		t.Parallel()
-		p := newPatient(t, "mariadb", workload.MariaDB(t, stack.MariaDB(t), broker(t)))
+		p := newPatient(t, "mariadb", workload.Binlog(t, stack.MariaDB(t), broker(t)))
 		p.migrate("mariadb")
 		p.loseToRetention(1) // its snapshots are blocking, and have no chunks
 		p.resync()

@@ -123,7 +123,7 @@ func fill(t *testing.T, source *workload.Source, table string) {
 func failOver(t *testing.T, name string, connect *stack.ConnectServer, mirrors []mirror) {
 	var replica *workload.Source
 	if name == "mariadb" {
-		replica = workload.MariaDB(t, stack.MariaDB(t), broker(t))
+		replica = workload.Binlog(t, stack.MariaDB(t), broker(t))
 	} else {
 		replica = workload.Postgres(t, stack.Postgres(t))
 	}
@@ -176,7 +176,7 @@ func (m mirror) check(some []migration) []string {
 
 // sees reports whether the records show a migration. MariaDB's have whole before-images, which give a default away.
 func (m mirror) sees(changed migration) bool {
-	return m.schemas || !changed.unseen || m.source.Schema == stack.MariaDatabase
+	return m.schemas || !changed.unseen || m.source.Schema == stack.BinlogDatabase
 }
 
 func (m mirror) status() map[string]ops.TableStatus {
@@ -284,7 +284,7 @@ func (m mirror) read(use func(*sql.DB) error) {
 func (m mirror) diff(changed migration) (difference error) {
 	query := "SELECT concat_ws('|', " + cmp.Or(changed.columns, usualColumns) + ") FROM "
 	atSource := query
-	if m.source.Schema == stack.MariaDatabase {
+	if m.source.Schema == stack.BinlogDatabase {
 		atSource = strings.ReplaceAll(query, `"`, "`")
 	}
 	want, err := texts(m.source.DB, atSource+changed.after())

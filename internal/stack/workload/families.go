@@ -80,16 +80,19 @@ var mariaFamilies = families(map[string]family{
 	"wide_decimal": {mariaText, duckText, "VARCHAR", rational},
 	"set":          {mariaText, "array_to_string($, ',')", `VARCHAR\[\]`, nil},
 	"uuid":         {mariaText, duckText, "UUID", nil},
+	"json":         {mariaText, duckText, "JSON", jsonValue},
 	"bit1":         {"IF($, 'true', 'false')", duckText, "BOOLEAN", nil},
 	"bit":          {"BIN($)", duckText, "BIT", withoutLeadingZeros},
 	"date":         {mariaMoment, duckMicros, "DATE", nil},
-	"time":         {"CAST(TIME_TO_SEC($) * 1000000 AS SIGNED)", duckMicros, "INTERVAL", nil},
+	"time":         {"IF($ < 0, -1, 1) * (TIME_TO_SEC(TIME_FORMAT($, '%H:%i:%s')) * IF($ < 0, -1, 1) * 1000000 + MICROSECOND($))", duckMicros, "INTERVAL", nil},
 	"datetime":     {mariaMoment, duckMicros, "TIMESTAMP(_MS)?", nil},
 	"timestamp":    {mariaMoment, duckMicros, "TIMESTAMP WITH TIME ZONE", nil},
 
-	"char varchar tinytext text mediumtext longtext enum":  {mariaText, duckText, "VARCHAR", nil},
-	"binary varbinary tinyblob blob mediumblob longblob":   {"HEX($)", "hex($)", "BLOB", nil},
-	"point geometry linestring polygon geometrycollection": {"CONCAT(HEX(ST_AsBinary($)), ' ', ST_SRID($))", duckShape, shapeType, nil},
+	"char varchar tinytext text mediumtext longtext enum": {mariaText, duckText, "VARCHAR", nil},
+	"binary varbinary tinyblob blob mediumblob longblob":  {"HEX($)", "hex($)", "BLOB", nil},
+	// Stored, a shape is its reference system and then longitude before latitude, as Debezium sends it. MySQL's ST_AsBinary swaps them.
+	"point geometry linestring polygon geometrycollection geomcollection multipoint multilinestring multipolygon": {
+		"CONCAT(SUBSTRING(HEX($), 9), ' ', ST_SRID($))", duckShape, shapeType, nil},
 })
 
 func families(byNames map[string]family) map[string]family {
@@ -174,6 +177,12 @@ func spell(value any) string {
 	var parts []string
 	switch value := value.(type) {
 	case json.Number:
+		// From MySQL's log, Debezium prints every digit of a very small or very large double.
+		if exact, ok := new(big.Rat).SetString(value.String()); ok {
+			if f, isDouble := exact.Float64(); isDouble && (!exact.IsInt() || exact.Num().BitLen() > 64) {
+				return rational(strconv.FormatFloat(f, 'e', -1, 64))
+			}
+		}
 		return rational(value.String())
 	case []any:
 		for _, element := range value {

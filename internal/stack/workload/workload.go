@@ -20,23 +20,33 @@ import (
 // Source is a database that Debezium can follow, with the tables markers and signals added.
 type Source struct {
 	DB     *sql.DB
+	URL    string // for `pintail verify`
 	Schema string // the middle part of its topics' names
 
 	connector func(prefix string) stack.Connector
-	postgres  *stack.PostgresServer // nil for MariaDB
+	postgres  *stack.PostgresServer // nil for MariaDB and MySQL
+	mySQL     bool
 }
 
 // Postgres prepares a PostgreSQL server.
 func Postgres(tb testing.TB, server *stack.PostgresServer) *Source {
 	tb.Helper()
-	return prepare(tb, &Source{DB: server.DB, Schema: "public", connector: server.Connector, postgres: server})
+	url := fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", server.Port)
+	return prepare(tb, &Source{DB: server.DB, URL: url, Schema: "public", connector: server.Connector, postgres: server})
 }
 
-// MariaDB prepares a MariaDB server, whose connectors keep their schema history in kafka.
-func MariaDB(tb testing.TB, server *stack.MariaDBServer, kafka *stack.KafkaServer) *Source {
+// Binlog prepares a MariaDB or MySQL server, whose connectors keep their schema history in kafka.
+func Binlog(tb testing.TB, server *stack.BinlogServer, kafka *stack.KafkaServer) *Source {
 	tb.Helper()
-	connector := func(prefix string) stack.Connector { return server.Connector(prefix, kafka) }
-	return prepare(tb, &Source{DB: server.DB, Schema: stack.MariaDatabase, connector: connector})
+	return prepare(tb, Promoted(server, kafka))
+}
+
+// Promoted returns the replica of a server that Binlog has prepared.
+func Promoted(server *stack.BinlogServer, kafka *stack.KafkaServer) *Source {
+	return &Source{
+		DB: server.DB, URL: fmt.Sprintf("mysql://root@127.0.0.1:%d/%s", server.Port, stack.BinlogDatabase), Schema: stack.BinlogDatabase, mySQL: server.IsMySQL,
+		connector: func(prefix string) stack.Connector { return server.Connector(prefix, kafka) },
+	}
 }
 
 func prepare(tb testing.TB, s *Source) *Source {
@@ -118,5 +128,9 @@ func (s *Source) runFile(tb testing.TB, name string) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s.Run(tb, string(script))
+	text := string(script)
+	if s.mySQL { // which has no UUID type, and whose times end a second before MariaDB's
+		text = strings.NewReplacer("c_uuid uuid", "c_uuid char(36)", "838:59:59.999999", "838:59:58.999999").Replace(text)
+	}
+	s.Run(tb, text)
 }
