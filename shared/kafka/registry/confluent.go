@@ -92,7 +92,8 @@ func NewConfluent(options ConfluentOptions) (*Confluent, error) {
 
 // Schema implements debezium.Registry.
 func (c *Confluent) Schema(ctx context.Context, id debezium.SchemaID) (debezium.Schema, error) {
-	get, path := c.get, ""
+	var path string
+	get := c.get
 	switch id.Framing {
 	case debezium.Confluent:
 		path = "/schemas/ids/" + strconv.Itoa(id.ID)
