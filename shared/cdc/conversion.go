@@ -148,7 +148,8 @@ func (s *State) noteMixed(c *Change, column Column, odd Type) {
 
 // noteOversized says which row has a value that its own schema's type cannot hold, if this one does.
 func (s *State) noteOversized(c *Change, field string, own, wide Type) {
-	if c.Layout == nil {
+	// A key that came without a schema may have another type than the row gives the same value.
+	if c.Layout == nil || !slices.ContainsFunc(c.Fields, func(f Field) bool { return f.Name == field && f.Type == own }) {
 		return
 	}
 	if n := c.Layout.index(field); n >= 0 && c.Layout.Columns[n].typed() {

@@ -79,15 +79,12 @@ func (d *decoding) refuseForeign(record *cdc.Record, value tree) error {
 
 // holdsItsKey tells a real row whose columns are named like a wrapper's fields: a value of its Kafka key is among them.
 func (d *decoding) holdsItsKey(record *cdc.Record, row tree, wrapperKeys []string) (holds bool) {
-	key, err := d.parseKey(record)
-	if err != nil {
-		key.tree = d.readPrintedKey(record.Key, row)
-	}
+	key := d.unconvertedKey(record, row)
 	has := func(name string, value tree) bool {
 		return value.spelling() != "" && value.spelling() == row.get(name).spelling()
 	}
 	if key.kind() != objectNode {
-		return len(d.settings.Key) == 1 && !slices.Contains(wrapperKeys, d.settings.Key[0]) && has(d.settings.Key[0], key.tree)
+		return len(d.settings.Key) == 1 && !slices.Contains(wrapperKeys, d.settings.Key[0]) && has(d.settings.Key[0], key)
 	}
 	for member := range key.children() {
 		name := member[0].name

@@ -38,6 +38,7 @@ func TestAnotherToolsEnvelopeStopsByName(t *testing.T) {
 				wantStop(t, nil, yaml, c.name, record)
 			}
 			wantDeadLetter(t, decodeRecords(t, nil, "on_wrong_format: dead_letter", record), c.name)
+			equal(t, decodeRecords(t, nil, "on_wrong_format: dead_letter, exclude: [ssn]", record).DeadLetters[0].Withheld, true)
 		})
 	}
 }

@@ -30,10 +30,8 @@ func (d *decoding) nameDocumentKey(change *cdc.Change, row tree) error {
 		return nil
 	}
 	ownID := row.get(kafkaID) != nil
-	if ownID {
-		if key, _ := d.parseKey(change.Record); key.get(kafkaID).spelling() != row.get(documentID).spelling() {
-			return nil // a relational row, which has columns of both names
-		}
+	if ownID && d.unconvertedKey(change.Record, nil).get(kafkaID).spelling() != row.get(documentID).spelling() {
+		return nil // a relational row, which has columns of both names
 	}
 	switch {
 	case alike:

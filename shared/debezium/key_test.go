@@ -136,6 +136,7 @@ func TestAFlattenedDocumentsKey(t *testing.T) {
 	}
 	wantOutline(t, decode(t, "", keyed(row("_id", "k", "id", "own")), keyed(row("_id", "k")), keyed(row("_id", "other", "id", "k"))),
 		"update [_id=k] _id=k id=own", "update [_id=k] _id=k", "update [id=k] _id=other id=k")
+	wantOutline(t, decodeRecords(t, nil, "", cdc.Record{Key: []byte("Struct{id=k}"), Value: []byte(`{"_id":"k","id":"own"}`)}), "update [_id=k] _id=k id=own")
 	wantStop(t, nil, "hash: [_id]", "give both the same", keyed(row("_id", "k", "id", "own")).Record(topic, 0, 0))
 	if change := decode(t, "hash: [_id, id]", keyed(row("_id", "k", "id", "own"))).Changes[0]; change.Key[0] != change.Fields[0] {
 		t.Errorf("the key is %s in the row %s", showFields(change.Key), showFields(change.Fields))

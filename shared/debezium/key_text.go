@@ -35,6 +35,14 @@ func (d *decoding) readPrintedKey(raw []byte, row tree) tree {
 	return key
 }
 
+// unconvertedKey returns a record's key as it is spelt, before types and masks.
+func (d *decoding) unconvertedKey(record *cdc.Record, row tree) tree {
+	if key, err := d.parseKey(record); err == nil {
+		return key.tree
+	}
+	return d.readPrintedKey(record.Key, row)
+}
+
 // printedEnd returns the length of the value that text starts with. own is the row's, if that is a string.
 func (d *decoding) printedEnd(text, own string) int {
 	if own != "" && (text == own || strings.HasPrefix(text, own+",")) {

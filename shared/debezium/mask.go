@@ -49,7 +49,7 @@ func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
 		}
 		masked.Value = m.message(value, func() { m.envelope(&e, func(image tree) { m.row(image, rowSchema, how) }) })
 		names = cmp.Or(namesOf(e.after, false), namesOf(e.before, false))
-	case sharesAName(value.tree, key.tree):
+	case sharesAName(value.tree, key.tree) && d.refuseForeign(record, value.tree) == nil: // whose row is nested, out of the masks' reach
 		added := readAdditions(value.tree)
 		masked.Value = m.message(value, func() { m.row(value.tree, value.schema, added.dialect()) })
 		names = namesOf(value.tree, true)

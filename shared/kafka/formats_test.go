@@ -58,7 +58,20 @@ func TestAnOversizedValueWidensItsColumnInAnyOrder(t *testing.T) {
 		}
 		m.rows(`SELECT "at" FROM shop_public.orders`, "2024-05-10 13:00:01.5+00", "2024-05-10 13:00:01.6048051+00")
 		m.expect(cdc.MixedTypes)
+
+		m.configure("columns: {at: TIMESTAMP_NS}")
+		m.send(pg("c", 20, row("id", 2, "at", nil)))
+		m.rows(`SELECT epoch_ns("at") FROM shop_public.orders WHERE id < 2`, "1715346001500000000", "1715346001604805100")
+		m.expect()
 	}
+}
+
+func TestAKeyWithNoSchemaIsNotAnOversizedValue(t *testing.T) {
+	m := newMirror(t)
+	change := messages.Flat(row("id", 1)).WithSchema("id", integer)
+	change.Key = row("id", 1)
+	m.send(change)
+	m.expect()
 }
 
 func TestASnapshotWithNoPosition(t *testing.T) {
