@@ -83,6 +83,9 @@ func (s *State) replaceContents(changes []Change, places []place, known Snapshot
 		if at.token == "" || c.Op != Read {
 			continue
 		}
+		if at.fresh && c.Position.Unplaced && c.Time.IsZero() && s.Finding(RowsUndecided, "") == nil {
+			s.noteUndecided(&Row{change: c, Token: at.token}, "its snapshot has no position and no time by which to tell equal rows from a second snapshot's")
+		}
 		rank := at.token.Rank()
 		floor := rank
 		if c.Snapshot == SnapshotFirst { // an idle source gives two snapshots one position, and only their times differ

@@ -228,6 +228,9 @@ func FuzzRow(f *testing.F) {
 	for _, v := range values {
 		f.Add([]byte(parse(f, fmt.Sprintf(`{"_id":{"k":%s},"v":%[1]s,"h":{"x":[%[1]s],"y":%[1]s},"l":[%[1]s]}`, v.json))))
 	}
+	for size := range 5 { // shorter than any document
+		f.Add(make([]byte, size))
+	}
 	decoders := []document.Decoder{decoder(f, ""), decoder(f, `hash: [_id, h.x], exclude: [h.y], columns: {v: JSON, l: "VARCHAR[]"}`)}
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		for _, d := range decoders {

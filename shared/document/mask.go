@@ -36,7 +36,7 @@ func (m masker) document(doc bson.Raw) (bson.Raw, error) {
 
 // container masks a document or an array whose fields' paths start with prefix.
 func (m masker) container(parent element, prefix string, reach cdc.Reach, depth int) (element, error) {
-	out := make([]byte, 4, len(parent.data))
+	out := make([]byte, 4, 4+len(parent.data))
 	err := each(parent.data, depth, func(e element) (err error) {
 		path, reach, named := strings.TrimSuffix(prefix, "."), reach, parent.kind != bson.TypeArray
 		if named {

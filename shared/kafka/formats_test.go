@@ -93,6 +93,14 @@ func TestASnapshotWithNoPosition(t *testing.T) {
 	m.rows("SELECT v FROM shop_public.orders", "read again")
 }
 
+func TestSuchASnapshotOfAKeylessTableIsInDoubt(t *testing.T) {
+	m, read := newMirror(t), messages.MySQL("r", 0, 0, row("id", 1)).WithSource("file", "", "ts_ms", 0, "snapshot", "false")
+	read.Key = nil
+	m.send(read, read)
+	m.rows("SELECT count(*) FROM shop_public.orders", "2")
+	m.expect(cdc.RowsUndecided)
+}
+
 func document(id string, pairs ...any) messages.Message {
 	return messages.Message{Key: row("id", id), Value: row("_id", id).With(pairs...)}
 }
