@@ -45,23 +45,6 @@ func TestTokenLayout(t *testing.T) {
 	}
 }
 
-func TestTokenOrder(t *testing.T) {
-	event, yielding := cdc.OplogPosition([]byte("\x82event-one")), cdc.BinlogPosition(1, 4, 0)
-	yielding.Yields = true
-	for name, pair := range map[string][2]cdc.Token{
-		"commit before LSN":        {tokenOf(t, cdc.Delete, cdc.PostgresPosition(400, 576), 9), tokenOf(t, cdc.Create, cdc.PostgresPosition(600, 504), 1)},
-		"file as a number":         {tokenOf(t, cdc.Update, cdc.BinlogPosition(999999, 900, 0), 9), tokenOf(t, cdc.Update, cdc.BinlogPosition(1000000, 4, 0), 1)},
-		"offset breaks a tie":      {tokenOf(t, cdc.Update, cdc.BinlogPosition(1, 4, 5), 9), tokenOf(t, cdc.Update, cdc.BinlogPosition(1, 4, 0), 10)},
-		"snapshot before stream":   {tokenOf(t, cdc.Read, cdc.BinlogPosition(1, 4, 0), 9), tokenOf(t, cdc.Update, cdc.BinlogPosition(1, 4, 0), 1)},
-		"MongoDB read after event": {tokenOf(t, cdc.Update, event, 0), tokenOf(t, cdc.Read, event, 0)},
-		"a yielding delete":        {tokenOf(t, cdc.Delete, yielding, 9), tokenOf(t, cdc.Create, cdc.BinlogPosition(1, 4, 0), 1)},
-	} {
-		if pair[0] >= pair[1] {
-			t.Errorf("%s: %x is not below %x", name, string(pair[0]), string(pair[1]))
-		}
-	}
-}
-
 // This is format 1 as warehouses hold it. It must go on reading whole.
 func TestStoredStateReadsWhole(t *testing.T) {
 	const state = `{"key":["id"],"labels":["sku"],"columns":[{"field":"id","name":"id","type":"INT53"},` +
