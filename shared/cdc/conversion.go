@@ -61,7 +61,7 @@ func (s *schema) pin() (conversions []Conversion) {
 
 // holdsBase64 reports whether a column was stored as the text that a declaration now has decoded.
 func (s *schema) holdsBase64(column Column, declared Type) bool {
-	if !column.Type.Is(Varchar) || s.state.Column(IdentityField) >= 0 {
+	if !column.Type.Is(Varchar) || s.state.HoldsDocuments() {
 		return false
 	}
 	if n := s.state.Layout.index(column.Field); n >= 0 {

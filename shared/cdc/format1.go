@@ -27,7 +27,7 @@ func FromFormat1(source string, text []byte, progress Progress, now time.Time) (
 	if err := errors.Join(json.Unmarshal(text, &s), json.Unmarshal(text, &old)); err != nil {
 		return State{}, nil, err
 	}
-	documents := s.Column(IdentityField) >= 0
+	documents := s.HoldsDocuments()
 	if s.Source = Topic; s.Log == Oplog || documents && s.Shape == "" && s.Origin == (Origin{}) {
 		s.Source = Collection
 	}

@@ -73,12 +73,17 @@ func (s *State) excludedBy(m Masks, field string) bool {
 	switch {
 	case field == "" || ownColumns[field] != "":
 		return false
-	case s.Column(IdentityField) >= 0:
-		return m.Reach(field) == Dropped || slices.ContainsFunc(m.Hash, func(outer string) bool { return IsInside(field, outer) })
+	case s.HoldsDocuments():
+		return m.leavesNoColumn(field)
 	case slices.Contains(s.Key, field):
 		return containsFold(m.Exclude, field)
 	}
 	return m.Excludes(field)
+}
+
+// leavesNoColumn reports whether a path in a document is dropped, or lies inside a value that is hashed whole.
+func (m Masks) leavesNoColumn(path string) bool {
+	return m.Reach(path) == Dropped || slices.ContainsFunc(m.Hash, func(outer string) bool { return IsInside(path, outer) })
 }
 
 // Hashes reports whether a field is replaced by its digest.

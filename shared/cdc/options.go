@@ -36,7 +36,7 @@ func (s *State) adoptKeeping(batch *Batch) {
 // adoptPaths asks for a snapshot when a topic's documents are to give other columns than their stored rows have.
 // A collection's drainer copies it again by itself.
 func (s *State) adoptPaths(batch *Batch) {
-	if s.Paths != batch.Options.Paths && s.Source == Topic && s.Column(IdentityField) >= 0 {
+	if s.Paths != batch.Options.Paths && s.Source == Topic && s.HoldsDocuments() {
 		s.Raise(Finding{Kind: PathsChanged, Time: time.Now(), Text: "`flatten` or the paths under `columns` have changed, and older rows have the columns of the earlier settings"})
 	}
 	s.Paths = batch.Options.Paths

@@ -128,7 +128,7 @@ type track struct {
 }
 
 func (p Progress) track(key string) *track {
-	t := &track{Point: nowhere, ahead: Point{Offset: 1<<63 - 2, Commit: "\xff"}}
+	t := &track{Point: nowhere, ahead: Point{Offset: 1<<63 - 2, Commit: top}}
 	if seen, ok := p[key]; ok {
 		t.Point, t.seen = seen, &seen
 	}

@@ -30,7 +30,7 @@ func (s *State) RemaskRows(table TableName, masks Masks, stored Cutoff) (toHash 
 		stale, excluded := s.Masks.outdatedBy(masks, column.Field), s.excludedBy(masks, column.Field)
 		isKey := slices.Contains(s.Key, column.Field)
 		// A document's identity and tokens are made from its _id.
-		isID := column.Field == "_id" && s.Column(IdentityField) >= 0
+		isID := column.Field == "_id" && s.HoldsDocuments()
 		switch {
 		case (isKey || isID) && (stale || excluded), isID && is && !was:
 			return nil, Stop("%q identifies the rows of %q, so this mask cannot be changed in place; drop the table and load it again", column.Field, table)
@@ -112,7 +112,7 @@ func RemaskOverflow(object string, before, after Masks, digest func(Value) Value
 	err := jx.DecodeStr(object).Obj(func(d *jx.Decoder, field string) error {
 		raw, err := d.Raw()
 		was, is := before.Hashes(field), after.Hashes(field)
-		if err != nil || after.Reach(field) == Dropped || slices.ContainsFunc(after.Hash, func(outer string) bool { return IsInside(field, outer) }) || before.outdatedBy(after, field) {
+		if err != nil || after.leavesNoColumn(field) || before.outdatedBy(after, field) {
 			return err
 		}
 		w.Comma()

@@ -85,9 +85,8 @@ func (s State) isRouted() bool { return s.Routed || slices.Contains(s.Key, Route
 // partition has applied, nor into an open snapshot, nor past limit unless that is empty.
 // newest holds the highest token to be pruned in each partition.
 func (s *State) RaiseHorizons(progress Progress, newest map[int32]Token, limit Token) {
-	const past = "\xff" // above every offset
 	if limit == "" {
-		limit = past
+		limit = top
 	}
 	if s.Snapshot.Rank != "" && !s.Snapshot.Done {
 		limit = min(limit, s.Snapshot.Rank)
@@ -104,7 +103,7 @@ func (s *State) RaiseHorizons(progress Progress, newest map[int32]Token, limit T
 	}
 	for partition, point := range points {
 		if token := max(highest, newest[partition]); len(token) > TailBytes {
-			put(&s.Horizons, partition, max(s.Horizons[partition], min(token.Rank()+past, limit, point.Commit)))
+			put(&s.Horizons, partition, max(s.Horizons[partition], min(token.Rank()+top, limit, point.Commit)))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package cdc
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -65,7 +64,7 @@ func keyText(key []Value) string {
 	}
 	var text []byte
 	for _, part := range key {
-		text = append(binary.AppendUvarint(append(text, byte(part.Presence)), uint64(len(part.Text))), part.Text...)
+		text = appendSized(append(text, byte(part.Presence)), part.Text)
 	}
 	return string(text)
 }

@@ -138,6 +138,9 @@ func (s State) Column(field string) int {
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Field == field })
 }
 
+// HoldsDocuments reports whether the rows are MongoDB's documents, from a Collection or from a Topic.
+func (s State) HoldsDocuments() bool { return s.Column(IdentityField) >= 0 }
+
 // ColumnsOf returns the columns of fields that the table has.
 func (s State) ColumnsOf(fields []string) []Column {
 	var columns []Column

@@ -3,7 +3,6 @@ package warehouse
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -112,18 +111,9 @@ func (s *session) register(ctx context.Context, claims []*claim) error {
 // confirmDropped asks the server whether a table that the catalog lacks is really gone. MotherDuck's client caches
 // the catalog, and may not know of a table that another process made. A CREATE is the server's to refuse.
 func (s *session) confirmDropped(ctx context.Context, name cdc.TableName) error {
-	err := s.transact(ctx, func() error {
-		if err := s.createTable(ctx, name, []cdc.Column{bookkeeping(cdc.Prefix, cdc.Boolean)}); err != nil {
-			return err
-		}
-		return errUndo
-	})
-	switch {
-	case errors.Is(err, errUndo):
-		return nil
-	case mentions(err, alreadyExists):
+	err := s.rehearse(ctx, func() error { return s.createTable(ctx, name, []cdc.Column{bookkeeping(cdc.Prefix, cdc.Boolean)}) })
+	if mentions(err, alreadyExists) {
 		return fmt.Errorf("%w: it lacks %q", errStaleCatalog, name)
-	default:
-		return err
 	}
+	return err
 }

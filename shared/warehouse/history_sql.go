@@ -13,10 +13,15 @@ type rowAddress string
 
 // addressIn returns DuckDB's rowid, unless a source's column hides it. Then the token serves, with the key.
 func addressIn(state cdc.State) rowAddress {
-	if slices.ContainsFunc(state.Columns, func(c cdc.Column) bool { return strings.EqualFold(c.Name, "rowid") }) {
+	if hidesRowid(state) {
 		return tokenColumn
 	}
 	return "rowid"
+}
+
+// hidesRowid reports whether a source's column has the name of DuckDB's rowid.
+func hidesRowid(state cdc.State) bool {
+	return slices.ContainsFunc(state.Columns, func(c cdc.Column) bool { return strings.EqualFold(c.Name, "rowid") })
 }
 
 // historyCopy fills in the statements that copy versions, or deletes, into a history.

@@ -72,20 +72,9 @@ func (s *session) motherDuckKind(ctx context.Context) (found Inspection, err err
 	return found, nil
 }
 
-var errUndo = errors.New("the transaction is only a trial")
-
 // tryWriting creates a schema, as a first run does, and rolls that back.
 func (s *session) tryWriting(ctx context.Context) error {
-	err := s.transact(ctx, func() error {
-		if err := s.exec(ctx, "CREATE SCHEMA "+quote(s.catalog)+"."+quote(newScratchSchema())); err != nil {
-			return err
-		}
-		return errUndo
-	})
-	if errors.Is(err, errUndo) {
-		return nil
-	}
-	return err
+	return s.rehearse(ctx, func() error { return s.exec(ctx, "CREATE SCHEMA "+quote(s.catalog)+"."+quote(newScratchSchema())) })
 }
 
 func newScratchSchema() string {

@@ -48,7 +48,7 @@ func (w *Warehouse) Purge(ctx context.Context, name cdc.TableName, masks cdc.Mas
 		return s.exec(ctx, "UPDATE "+s.own("dead_letters")+" SET key = NULL, value = NULL, headers = '[]', withheld = true WHERE source = ?", t.to.Source)
 	})
 	if err == nil { // an emptied column of an empty table lacks nothing
-		_, err = w.settle(ctx, name, false, func(*Table) {})
+		_, err = w.Review(ctx, name)
 	}
 	return err
 }

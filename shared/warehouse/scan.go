@@ -71,6 +71,16 @@ func (s *session) scan(ctx context.Context, name cdc.TableName, columns []cdc.Co
 	if err != nil {
 		return err
 	}
+	return s.readDated(ctx, columns, deletedAt, s.path(name)+" t WHERE "+where, each, args...)
+}
+
+// readRows visits the rows of a FROM clause that calls its table t.
+func (s *session) readRows(ctx context.Context, columns []cdc.Column, from string, each func(StoredRow) error) error {
+	return s.readDated(ctx, columns, "NULL", from, each)
+}
+
+// readDated is readRows with an expression for each row's DeletedAt.
+func (s *session) readDated(ctx context.Context, columns []cdc.Column, deletedAt, from string, each func(StoredRow) error, args ...any) error {
 	var token []byte
 	var at sql.NullTime
 	texts, targets := make([]sql.NullString, len(columns)), []any{&token, &at}
@@ -87,5 +97,5 @@ func (s *session) scan(ctx context.Context, name cdc.TableName, columns []cdc.Co
 			row.Fields[i] = cdc.Field{Name: column.Field, Value: scanned(texts[i], column.Type)}
 		}
 		return each(row)
-	}, fmt.Sprintf("SELECT %s, %s, %s FROM %s t WHERE %s", tokenColumn, deletedAt, projection, s.path(name), where), args...)
+	}, fmt.Sprintf("SELECT t.%s, %s, %s FROM %s", tokenColumn, deletedAt, projection, from), args...)
 }

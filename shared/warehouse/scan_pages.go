@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
-	"strings"
 
 	"pintail/shared/cdc"
 )
@@ -37,8 +35,7 @@ func (w *Warehouse) ScanPages(ctx context.Context, name cdc.TableName, each func
 
 // scanPages goes by ranges of rowid, which need no sort and skip the rest of the table.
 func (s *session) scanPages(ctx context.Context, t Table, each func(StoredRow) error) error {
-	// A source's column of that name hides DuckDB's.
-	if slices.ContainsFunc(t.State.Columns, func(c cdc.Column) bool { return strings.EqualFold(c.Name, "rowid") }) {
+	if hidesRowid(t.State) {
 		return s.scanSlices(ctx, t, each)
 	}
 	var left, from, last int64
@@ -120,24 +117,4 @@ func (w *Warehouse) RemoveKeyless(ctx context.Context, name cdc.TableName) error
 		return s.exec(ctx, "DELETE FROM "+s.path(name)+" WHERE "+quote(key[0].Name)+" IS NULL")
 	})
 	return err
-}
-
-// readRows visits the rows of a FROM clause that calls its table t.
-func (s *session) readRows(ctx context.Context, columns []cdc.Column, from string, each func(StoredRow) error) error {
-	var token []byte
-	texts, targets := make([]sql.NullString, len(columns)), []any{&token}
-	for i := range texts {
-		targets = append(targets, &texts[i])
-	}
-	projection := joinColumns(columns, ", ", func(c cdc.Column) string { return toText("t."+quote(c.Name), c.Type) })
-	return s.query(ctx, func(rows *sql.Rows) error {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		row := StoredRow{Token: cdc.Token(token), Fields: make([]cdc.Field, len(columns))}
-		for i, column := range columns {
-			row.Fields[i] = cdc.Field{Name: column.Field, Value: scanned(texts[i], column.Type)}
-		}
-		return each(row)
-	}, "SELECT t."+tokenColumn+", "+projection+" FROM "+from)
 }

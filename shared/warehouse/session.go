@@ -179,3 +179,19 @@ func (s *session) transact(ctx context.Context, body func() error) error {
 	s.lastHold = time.Since(start)
 	return nil
 }
+
+var errUndo = errors.New("the transaction is only a trial")
+
+// rehearse returns what body does in a transaction, and rolls that back in any case.
+func (s *session) rehearse(ctx context.Context, body func() error) error {
+	err := s.transact(ctx, func() error {
+		if err := body(); err != nil {
+			return err
+		}
+		return errUndo
+	})
+	if errors.Is(err, errUndo) {
+		return nil
+	}
+	return err
+}
