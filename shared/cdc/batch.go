@@ -71,12 +71,12 @@ const (
 type Reading struct {
 	// Dense says that it passed over no offset since its last batch.
 	Dense bool
-	// Since, unless zero, is when it began to wait for the first record that it has brought.
+	// Since, unless zero, is when it found that the partition's log starts past offset 0. It dates the StartMissed finding.
 	Since time.Time
 }
 
-// Stamp identifies a point in a table's life. A checkpoint keeps the stamp of the commit that it
-// follows, to notice a warehouse that was replaced or restored.
+// Stamp says which table this is, and how many warehouse transactions it has had. A checkpoint keeps the stamp that its
+// batch left. If that says 40 and the table says 31, the warehouse was restored, and resuming would skip what those nine wrote.
 type Stamp struct {
 	Incarnation string `json:"incarnation"` // new whenever the table is created
 	Epoch       int    `json:"epoch"`
@@ -131,7 +131,7 @@ type Batch struct {
 	Redriven []string
 }
 
-// Aside reports whether the batch is not the live reader's, so that it neither stops its table nor clears a stop.
+// Aside reports whether the batch is a replay's or a redrive's, and not the live reader's. It neither stops its table nor clears a stop.
 func (b *Batch) Aside() bool { return b.Repair || b.Redriven != nil }
 
 // Empty reports whether the batch has nothing for the warehouse to do.

@@ -10,7 +10,7 @@ type Consistency struct {
 	AsOf  time.Time
 	// Notice, unless nil, says why the tables may not be whole, or why the cut is held back.
 	Notice *Finding
-	// Restates asks for the table to be given all that even if the batch is empty.
+	// Restates has the table store Topic, AsOf and Notice even if the batch is empty.
 	Restates bool
 	// Continues says that more batches of the table follow in the same transaction.
 	Continues bool
@@ -21,7 +21,7 @@ func (k FindingKind) IsAboutCuts() bool {
 	return k == TransactionsSuspended || k == TransactionsUnavailable || k == TransactionAwaited
 }
 
-// adoptConsistency takes a cut's word. A replay or a redrive has none, and leaves the live reader's as it is.
+// adoptConsistency stores a batch's transaction topic and notice. A replay or a redrive knows neither, and must not clear the live reader's.
 func (s *State) adoptConsistency(batch *Batch) {
 	if batch.Aside() {
 		return

@@ -111,7 +111,8 @@ func (s *State) Convert(c Conversion, historyFits bool) {
 	}
 }
 
-// forgetWitnesses has the next review look at the table, after something that may have removed them or changed their keys' text.
+// forgetWitnesses has the next review look at the table. A finding is otherwise checked only when a batch changes
+// its Witness, which may never happen once a truncate has removed that row, or a new type has respelt its key.
 func (s *State) forgetWitnesses() {
 	for i := range s.Findings {
 		s.Findings[i].Basis.Witness = ""

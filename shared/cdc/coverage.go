@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Gap returns the finding that a partition's offsets from from up to to never reached the table.
+// Gap returns the finding that a partition's offsets in [from, to) never reached the table.
 func Gap(kind FindingKind, partition int32, from, to int64, text string) Finding {
 	return Finding{Kind: kind, Partition: &partition, Time: time.Now(), Text: text, Basis: Basis{From: from, To: to}}
 }
@@ -59,7 +59,8 @@ func (s *State) noteRead(c *Change, token Token) {
 	s.Snapshot.Done = true
 }
 
-// noteStart raises, shrinks or clears the finding that a partition's earliest records were never read.
+// noteStart keeps the finding that a partition's earliest records were never read. lowest is the batch's lowest offset,
+// and first says that the table had none. A first batch at offset 500 raises it, one at 200 shrinks it, and one at 0 clears it.
 func (s *State) noteStart(batch *Batch, partition int32, lowest int64, first bool) {
 	isStart := func(f Finding) bool { return f.Kind == StartMissed && *f.Partition == partition }
 	i := slices.IndexFunc(s.Findings, isStart)
@@ -119,8 +120,8 @@ func (f *Finding) placeAt(c *Change, token Token) {
 	f.Basis.Old = Cutoff{Partitions: map[int32]Token{token.Partition(): token}}
 }
 
-// settleGaps clears the findings that a truncate or a whole snapshot has overtaken. A snapshot brings
-// no deletes, so what it leaves is the doubt about rows that it did not bring.
+// settleGaps clears the findings that a truncate or a whole snapshot has overtaken. If the lost records had the delete
+// of row 7, a snapshot only leaves row 7 out, and the table still has it. So the gap gives way to RowsLeft, which a sweep clears.
 func (s *State) settleGaps(partitions int) {
 	// Offsets of two partitions do not compare, which leaves only the records' times.
 	ranked := s.Log != Offsets || partitions == 1
@@ -150,7 +151,7 @@ func (s Snapshot) ranAfter(at time.Time) bool {
 	return s.Began >= max(micros(at), 1) && s.Ended >= s.Began
 }
 
-// leftBehind returns the rows that predate a gap in offset order, with those of an earlier finding.
+// leftBehind marks off the rows from before a gap, in offset order. earlier, unless nil, is an open RowsLeft, whose rows it adds.
 func (f Finding) leftBehind(earlier *Finding) Cutoff {
 	old := f.clone().Basis.Old
 	if old.Partitions == nil && f.Partition != nil { // no record has followed the gap

@@ -5,9 +5,11 @@ import (
 	"time"
 )
 
-// Epoch is a stretch of changes that outranks all before it, whatever their positions.
-// A partition may be idle or behind when the epoch is declared, so its start is settled
-// later: at its first unseen record that is no older than From, or that proves a reset.
+// Epoch is a stretch of changes that outranks all before it, whatever their positions. After a failover takes the binlog
+// from file 80 back to file 1, every new change would otherwise lose to its stored row.
+//
+// It cannot start at each partition's next record: a lagging one still has changes from file 80, which would then outrank
+// file 1 for good. So a partition enters it at its first unseen record that is no older than From, or that proves a reset.
 type Epoch struct {
 	Server string          `json:"server,omitempty"` // empty for all of them
 	From   time.Time       `json:"from"`

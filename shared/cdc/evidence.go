@@ -44,7 +44,8 @@ func (s *State) seeksEvidence() bool {
 
 // needsRow reports whether it would be evidence if a change met no row.
 func (p *Plan) needsRow(row *Row) bool {
-	// In offset order a repeat looks new, and only a tombstone shows that its row was there once.
+	// In offset order, a restarted connector's repeat of an update looks new. If its row has been deleted, and
+	// a truncate or a prune has taken the tombstone, it meets nothing although nothing is missing.
 	forgets := row.Token.log() == Offsets && (p.State.Floor != "" || len(p.State.Horizons) > 0)
 	return row.proves && row.change.Op != Create && !forgets && micros(row.Time) > max(p.silences.read, p.silences.incremental)
 }
@@ -123,8 +124,8 @@ func (s *State) noteClash(c clash) {
 		}
 		return
 	}
-	// The source lost its rows at some point between the two changes. Each further clash
-	// narrows that down, unless it met a row from after that point, which means a second time.
+	// A create at 90 that meets a row from 10 shows that the source was emptied between the two. One at 70 that meets a row
+	// from 30 narrows that to between 30 and 70. One that meets a row from 95 shows a second time, and replaces the finding.
 	if open := s.Finding(RowExtra, ""); open != nil && c.met < open.Position {
 		if rank > open.Basis.Met {
 			open.Position, open.Basis.Met = min(open.Position, rank), max(open.Basis.Met, c.met)

@@ -38,12 +38,13 @@ type Proof struct {
 	Left Token `json:"left"`
 }
 
-// covers reports whether a change may have come from both servers. As a repeat, it then looks new.
+// covers reports whether a change may have come from both servers. Its second copy is in the new epoch and looks new,
+// so a create would meet its own row. Such a change is no evidence.
 func (p Proof) covers(c *Change) bool {
 	return p.Left != "" && c.GTID.Writer == p.Through.Writer && c.GTID.Number <= p.Through.Number
 }
 
-// The commit of a gtidPoint is where the partition's latest transaction began, and then its GTID.
+// gtidBytes is the length of the GTID that ends a gtidPoint's Commit. Before it is where that transaction began in the log.
 const gtidBytes = 16
 
 func splitGTID(commit Token) (began Token, g GTID) {
@@ -67,8 +68,9 @@ func (o *orderer) continuesElsewhere(c *Change, at Point) bool {
 	return c.GTID.after(latest) && at.Commit < stream.Commit && micros(c.Time) >= stream.Time
 }
 
-// carryOver starts the epoch that a change which continuesElsewhere needs, if the batch proves enough. The change may be
-// only a repeat, from before another partition's latest, so the proof goes by the last that the batch has from the new log.
+// carryOver starts the epoch that a change which continuesElsewhere needs, if the batch proves enough. Say partition 0 has
+// reached a1:40 and partition 1 a1:45, and the new server repeats from a1:41. That change does not show that it has a1:45,
+// so the proof goes by the latest GTID that the batch has from the new log.
 func (o *orderer) carryOver(c *Change) bool {
 	proof := Proof{Through: c.GTID, Time: c.Time, Left: o.server(streamPoint, c).Commit[headBytes:]}
 	for i := range o.batch.Changes {
@@ -87,8 +89,9 @@ func (s *State) CarryOver(progress Progress, server string, from time.Time, proo
 			return false
 		}
 	}
-	// A keyless table tells repeats by position alone. A floor is a position too, and a partition whose own
-	// changes are all older may get one from the new server that ranks below it with no sign of a fall.
+	// A keyless table knows a repeat only by its position, and would store the new server's repeats as further rows.
+	// With a floor at file 9, a partition last seen at file 1 may get a change from before the proof in the new server's file 2:
+	// its position has not fallen, so it stays in the old epoch, and loses to the floor.
 	positional := s.Keyless() || s.Floor != "" && len(progress.Partitions()) > 1
 	if positional || progress.LastChange().After(proof.Time) || progress.LastRead().After(proof.Time) || s.addEpoch(server, from) != nil {
 		return false
@@ -108,7 +111,8 @@ func (s State) Proof() Proof {
 // mostReplicaLag is how long after a proof a position above its Left is taken for the old log's. The new log gets there too, in time.
 const mostReplicaLag = time.Hour
 
-// followGTID moves the partition's gtidPoint. It takes back a proof if a lagging partition brings, from the old server, a change that the proof does not cover.
+// followGTID moves the partition's gtidPoint. Say the proof reaches a1:45, and a lagging partition then brings a1:47
+// from the old server's log. The new server may never have had that, so the epoch is in doubt after all.
 func (o *orderer) followGTID(c *Change, at Point, fresh bool) {
 	if c.GTID == (GTID{}) {
 		return

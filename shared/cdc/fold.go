@@ -55,7 +55,7 @@ func (p *Plan) Wanted() []Wanted {
 	return wanted
 }
 
-// slot is the standing of one key.
+// slot is what one key holds so far, while a batch is folded.
 type slot struct {
 	row *Row
 	// stored is the stored row's token, if there is one.
@@ -129,7 +129,7 @@ func (p *Plan) fold(stored []Row, read bool) (Folded, error) {
 	return f, nil
 }
 
-// place lets a change contend for its key.
+// place keeps the higher of a change and what its key holds. The loser may still fill in values that the winner was not sent.
 func (p *Plan) place(row *Row, s *slot, counts *Counts) error {
 	held, merge, soft := s.row, inherit, p.State.SoftDeletes == SoftDeletesOn
 	if soft {
@@ -193,8 +193,10 @@ func (r *Row) supplier(column int) Token {
 	return r.Token
 }
 
-// inherit returns winner with every value that it lacks and loser has a newer source for.
-// It returns winner itself if there is none, and modifies neither.
+// inherit returns winner with every unsent value that loser has a newer source for. It returns winner itself if there is none, and modifies neither.
+//
+// Say the update at 30 did not send body, and took "draft" from the create at 10. The update at 20, which set it to "essay",
+// then comes late. Dropping that as stale would leave "draft" for good, so the row remembers that its body is from 10.
 func inherit(winner, loser *Row) *Row {
 	if loser.Deleted && !winner.Deleted {
 		return winner
@@ -212,6 +214,7 @@ func inherit(winner, loser *Row) *Row {
 }
 
 // carryOver gives a row that changed its key the values that stayed behind under the old one.
+// The delete of the old key may have been folded first, so the row that it removed serves too.
 func carryOver(row *Row, old *slot) {
 	for _, source := range []*Row{old.row, old.removed} {
 		if source == nil || source.Deleted || source.Token >= row.Token {

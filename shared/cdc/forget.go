@@ -54,7 +54,8 @@ func (f Forgotten) Find(source string, state State, key []Field) (Erasure, bool)
 	return erasure, found
 }
 
-// covers reports whether a change is from before the erasure. A repeat may have a higher token than it first had, but no later time.
+// covers reports whether a change is from before the erasure. Ranks alone would let the row back in: a restarted PostgreSQL
+// connector may repeat a change with another previous commit, and so a higher rank. It keeps its source time.
 func (e Erasure) covers(c *Change, at place) bool {
 	earlier := !c.when().After(e.Changed)
 	if e.Token == "" {

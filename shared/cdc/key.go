@@ -152,7 +152,8 @@ func (s *State) keyChange(batch *Batch, places []place, changed []int) *KeyChang
 	return e
 }
 
-// pairRenamed takes a new key's unknown columns for the old key's under new names, if as many of those have left the source's rows.
+// pairRenamed sets Was on the new key's columns that look like the old key's, renamed. If the key goes from id to order_id,
+// the rows no longer have id, and the types agree, then the stored ids are the order_ids.
 func (s *State) pairRenamed(key []Column) {
 	gone := slices.DeleteFunc(s.ColumnsOf(s.Key), func(c Column) bool { return s.Layout.Columns == nil || s.Layout.index(c.Field) >= 0 })
 	var fresh []*Column

@@ -36,7 +36,9 @@ func RowKey(c *Change) []Field {
 	switch {
 	case c.Op != Read:
 		event = append(event, c.Position.event()...)
-	case c.Snapshot == SnapshotLast: // a table of one row has no first, which is what shows a second snapshot at one position
+	case c.Snapshot == SnapshotLast:
+		// Two snapshots of an idle source have one position, and it is the second one's first row that removes the earlier rows.
+		// A table of one row has only a last, so that must get the same id again, or it would be stored twice.
 		event = append(event, c.Position.Commit...)
 	default: // all of a snapshot's rows have one position, and a connector that restarts takes a new snapshot
 		event = append(event, bigEndian(uint64(c.Record.Partition), uint64(c.Record.Offset), uint64(micros(c.Record.Time)))...)
@@ -134,7 +136,8 @@ func markCrowded(changes []Change, places []place) {
 	}
 }
 
-// crowd says whether other changes have the position of a keyless one.
+// crowd says whether other changes have the position of a keyless one. An equal row at a known position is taken for a repeat,
+// but in a crowd it may be a second row of the same COPY, and so raises RowsUndecided.
 type crowd uint8
 
 const (
@@ -146,7 +149,7 @@ const (
 // awaitRow is how long a delete that has found no row may be waiting for its insert in another partition.
 const awaitRow = 15 * time.Minute
 
-// giveUpAwaiting makes a doubt of a delete whose row has had its chance to come.
+// giveUpAwaiting turns RowAwaited into RowUnmatched once the table has caught up, or awaitRow has passed.
 func (s *State) giveUpAwaiting(batch *Batch) {
 	if f := s.Finding(RowAwaited, ""); f != nil && (batch.CaughtUp || time.Since(f.Time) > awaitRow) {
 		s.noteUnmatched(f.Basis.Met, false)

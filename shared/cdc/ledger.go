@@ -8,8 +8,9 @@ import (
 // A keyless table is a ledger. Each insert is a row, or once it is deleted a tombstone whose Last is its own token.
 // Each delete is a tombstone of its own, whose Last is Unranked while it has found no row.
 //
-// A delete takes the newest equal row that precedes it. A change that comes late can alter which that is, so the
-// pairs are worked out again from that change on. Taking the newest keeps them independent of what a truncate removes.
+// A delete takes the newest equal row that precedes it. Say equal rows are inserted at 10 and 30, with a truncate at 20 and
+// a delete at 40. If the delete came before the truncate and took the oldest, the row from 30 would survive them both.
+// A change that comes late can alter which row is the newest, so the pairs are worked out again from that change on.
 
 // Entries asks for the part of a ledger that a change can alter.
 type Entries struct {

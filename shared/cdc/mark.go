@@ -5,9 +5,10 @@ import (
 	"slices"
 )
 
-// Mark keeps PostgreSQL's stream above the snapshot that it follows in a partition.
-// A transaction that was open across the snapshot has lower LSNs than the snapshot's rows,
-// and until the connector has seen a commit, LSNs are all that it reports.
+// Mark keeps PostgreSQL's stream above the snapshot that it follows in a partition, from Offset on.
+//
+// Say a snapshot reads a row at LSN 500, while an open transaction has updated it at 450. That update is streamed next,
+// with no previous commit to rank it by. At 450 it would lose to the row that it replaces, so it is lifted to 500.
 type Mark struct {
 	Offset int64 `json:"offset"`
 	Epoch  int   `json:"epoch,omitempty"`
@@ -17,8 +18,8 @@ type Mark struct {
 	Unanchored Token `json:"unanchored,omitempty"`
 }
 
-// lift returns the commit that a PostgreSQL change ranks at, and records any mark that it sets.
-// An unanchored change is not lifted to its own kind, or a repeat would outrank its successors.
+// lift returns the commit that a PostgreSQL change ranks at, and records any mark that it sets. An unanchored change is
+// lifted only to the snapshot: after 510, 520 and 530, a repeat of 510 that was lifted to 530 would undo 520.
 func (s *State) lift(c *Change, epoch int) string {
 	partition, offset, commit := c.Record.Partition, c.Record.Offset, Token(c.Position.Commit)
 	marks := s.Marks[partition]

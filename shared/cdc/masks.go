@@ -102,8 +102,9 @@ func (b *Batch) MeetMask(field string) {
 	}
 }
 
-// exposed returns a masked column that a layout has lost, and a column in clear text that may be the same one
-// under another name. In a layout that is not newer, a column which the table stores already exposes nothing more.
+// exposed returns a masked column that a layout has lost, and an unmasked one that it has gained. If the hashed email
+// is renamed to contact, no mask matches it any more, and it would be stored in clear text.
+// newer says that the layout follows the table's latest. In an older one, a column that is stored already exposes nothing more.
 func (s *State) exposed(layout Layout, newer bool, unmasked []string) (masked, plain string) {
 	if !s.Masks.Any() {
 		return "", ""

@@ -186,7 +186,7 @@ func (s *State) NoteTry(try Try) {
 	s.noteCures()
 }
 
-// noteCures closes the account of a table whose last cause has been cleared, by whoever's snapshot.
+// noteCures ends the mending of a table that no longer wants a snapshot, whoever took it. If any of its Tries was Copied, they become one cure.
 func (s *State) noteCures() {
 	if s.WantsSnapshot() || s.Finding(Recopying, "") != nil {
 		return

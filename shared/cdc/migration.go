@@ -20,7 +20,8 @@ type LatestLayout struct {
 
 func (l LatestLayout) older() Cutoff { return Cutoff{Partitions: maps.Clone(l.Starts), Otherwise: top} }
 
-// momentOf orders changes across partitions, as their tokens cannot where only offsets are known.
+// momentOf returns a change's moment, which orders it against those of any partition. That is its rank where there is
+// a source position. Offsets of two partitions do not compare, so there it is the epoch and the time.
 func momentOf(c *Change, token Token) Token {
 	if c.Position.Log != Offsets {
 		return token.Rank()
@@ -137,14 +138,16 @@ func (m *migrations) follow(c *Change, at *place) error {
 		m.adopt(c, at.token, moment)
 	default:
 		at.outdated, latest.After = true, max(latest.After, moment)
-		if entered && at.ahead && at.token > start { // a row of nulls was taken for a new one
+		// Without schemas, a row that is null in a retyped column matches both layouts, and was taken for the partition's
+		// first with the latest. This later row has the old type, so the partition has not got there yet.
+		if entered && at.ahead && at.token > start {
 			delete(latest.Starts, partition)
 		}
 	}
 	return nil
 }
 
-// enter notes that a partition has reached the latest layout, and with it the end of every open migration.
+// enter notes that a partition has reached the latest layout, so that no migration's finding counts its later rows as old.
 func (m *migrations) enter(token Token) {
 	put(&m.state.Layout.Starts, token.Partition(), token)
 	for i := range m.state.Findings {

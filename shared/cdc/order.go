@@ -84,7 +84,8 @@ func (o *orderer) silence(kind pointKind, partition int32, until time.Time) {
 func (o *orderer) place(c *Change) (place, error) {
 	record, partition, topic := c.Record, o.partition(c.Record.Partition), o.state.Source != Collection
 	at, fresh := o.pointOf(record, partition)
-	// No redelivery can be newer than everything seen, so this offset belongs to a new topic.
+	// Say the partition has reached offset 900 at noon, and offset 3 comes with the time 13:00. A redelivery would have kept
+	// its old time, so the topic was re-created.
 	recreated := topic && partition.seen != nil && !fresh && at.Time > partition.Time
 	if recreated {
 		o.restart(record.Partition, partition)
@@ -192,7 +193,8 @@ func (o *orderer) lostOrder(c *Change, at Point, partition *track, recreated boo
 			return "a snapshot with no position follows streamed changes, so the connector has started over"
 		}
 	case c.Position.Log != Offsets && (c.Op != Read || c.Snapshot != SnapshotIncremental):
-		// A repeated change has a lower position too, but never a later time.
+		// Say the stream has reached file 80 at noon. File 79 at 11:59 is a restarted connector's repeat, and rightly loses.
+		// File 1 at 12:05 is a new change in a new log, and would lose just the same.
 		stream, reads := o.server(streamPoint, c), o.server(readPoint, c)
 		if micros(c.Time) > stream.Time && (at.Commit < stream.Commit || micros(c.Time) > reads.Time && c.precedes(at.Commit, reads.Commit)) {
 			return "the position fell while source time rose, so the source's log was reset by a failover or a restore"
@@ -202,7 +204,8 @@ func (o *orderer) lostOrder(c *Change, at Point, partition *track, recreated boo
 }
 
 // precedes reports whether a change, whose token has this prefix, lies before a snapshot in the source's log.
-// In PostgreSQL the first transaction after a snapshot may have begun before it. That one has no previous commit.
+// In PostgreSQL a change at LSN 450 may rightly follow a snapshot at 500, if its transaction was open across it.
+// Such a change has no previous commit, so only one that has, or a later snapshot's row, can show a reset.
 func (c *Change) precedes(prefix, snapshot Token) bool {
 	if c.Position.Log != Postgres {
 		return prefix < snapshot
@@ -248,7 +251,7 @@ func (o *orderer) reached() Progress {
 	return points
 }
 
-// finish returns the points that moved, and what was assumed about every point that was used.
+// finish returns the points that moved, and an Assumption about every point that the batch was compared with.
 func (o *orderer) finish() (moved Progress, assumptions []Assumption) {
 	tracks := map[string]*track{}
 	for id, t := range o.tracks {

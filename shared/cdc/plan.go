@@ -244,8 +244,8 @@ func DeadLettersFinding(now time.Time) Finding {
 	return Finding{Kind: DeadLetters, Time: now, Text: "records were rejected, so the table lacks their changes"}
 }
 
-// deletesBy reports whether a null value is a delete, as it is only where a delete leaves nothing else.
-// While the shape is unknown it is taken as one: its token loses to any with a source position.
+// deletesBy reports whether a null value is a delete. On a flattened topic it may be all that a delete leaves; after an envelope
+// it only repeats the delete, for compaction. While the shape is unknown it is taken as one: its token loses to any with a source position.
 func (s *State) deletesBy(null *Change) bool {
 	return s.Shape != Envelope && s.Log == Offsets && (s.Shape != "" || !null.MaybeDocument)
 }

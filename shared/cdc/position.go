@@ -26,8 +26,7 @@ const (
 // Position is where a change stands in its source's log. The zero Position asks for offset order.
 type Position struct {
 	Log Log
-	// Commit places the change's transaction, and Detail the change within it.
-	// Both compare as bytes.
+	// Commit places the change's transaction in the source's log, and Detail the change within it. Both compare as bytes.
 	Commit, Detail string
 	// Step tells apart changes that share Commit and Detail, for history alone.
 	// It can run backwards within a transaction, so it never orders anything.
@@ -42,7 +41,7 @@ type Position struct {
 }
 
 // PostgresPosition returns the position in source.sequence. previousCommit is 0 where that is null.
-// The LSN alone would not do: a transaction that waits on a lock writes before one that commits first.
+// The LSN alone would not do: a transaction can write at 504, wait on a lock, and commit after one that wrote at 576.
 func PostgresPosition(previousCommit, lsn uint64) Position {
 	pair := bigEndian(previousCommit, lsn)
 	if previousCommit == 0 {

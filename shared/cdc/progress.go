@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Point is the highest that a partition, or one server's stream in it, has reached.
-// Each part is a maximum of its own.
+// Point is the highest offset, time and commit that a table has loaded from a partition, or from one server in it.
+// Each part is a maximum of its own, so they need not be one record's.
 type Point struct {
 	Offset int64
 	// Time, in microseconds, is record time for a partition and source time for a stream.
@@ -108,9 +108,9 @@ func (p *Point) UnmarshalText(text []byte) error {
 	return p.Commit.UnmarshalText(text[34:])
 }
 
-// Assumption is what a plan took for granted about one stored point. It holds if the point is
-// still Seen, or if another writer has moved it but left it wholly behind the batch: then the
-// batch's tokens, checks and new point come out the same.
+// Assumption is what a plan took for granted about one stored point. It holds if the point is still Seen, or if another
+// writer has moved it but left it wholly behind the batch. Say this writer last saw offset 10, another has loaded up to 20,
+// and the batch starts at 21: its tokens, checks and new point come out the same, so it need not read the table's record again.
 type Assumption struct {
 	Key  string `json:"key"`
 	Seen *Point `json:"seen"` // nil if there was none
@@ -118,7 +118,7 @@ type Assumption struct {
 	Ahead *Point `json:"ahead"`
 }
 
-// track follows one point through a batch.
+// track is one point while a batch is planned: Point is how far it has got, seen is what was stored, and ahead becomes Assumption.Ahead.
 type track struct {
 	Point
 	seen  *Point

@@ -81,9 +81,9 @@ func NewSweepPlan(source string, state State, progress Progress, now time.Time) 
 
 func (s State) isRouted() bool { return s.Routed || slices.Contains(s.Key, RouterField) }
 
-// RaiseHorizons moves the horizons as far past the given tombstones as is safe: not past what a
-// partition has applied, nor into an open snapshot, nor past limit unless that is empty.
-// newest holds the highest token to be pruned in each partition.
+// RaiseHorizons moves the horizons past the tombstones to be pruned, of which newest has each partition's highest token.
+// No row may be created below a horizon, so it stays below all that may yet come: what any partition has not applied,
+// the rest of an open snapshot, and limit unless that is empty.
 func (s *State) RaiseHorizons(progress Progress, newest map[int32]Token, limit Token) {
 	if limit == "" {
 		limit = top

@@ -159,7 +159,8 @@ func (s State) Untouched() Cutoff {
 // the Untouched rows, of which newest has each partition's highest token. The findings that wait for old rows are left for a review.
 func (s *State) Finish(newest map[int32]Token, now time.Time) {
 	r, old := s.Mending.Request, s.Untouched()
-	// No replay may bring those rows back. The bound is no higher than that takes, so it turns away no row that is still on its way.
+	// No replay may bring those rows back, so the floor or the horizon goes just above the newest of them.
+	// Any higher, and it might turn away a row that a lagging partition has yet to bring.
 	for partition, token := range newest {
 		if bound := above(token.Rank()); s.Log == Offsets {
 			put(&s.Horizons, partition, max(s.Horizons[partition], bound))
@@ -183,7 +184,9 @@ func (s *State) Finish(newest map[int32]Token, now time.Time) {
 	s.EndRequest(Copied, now)
 }
 
-// doubtUnsent raises what a review then clears, unless a snapshot has left out a row for the sake of a change that lacked its TOASTed value.
+// doubtUnsent raises ValueLost for each column that changes may lack. An incremental snapshot leaves out a row that is updated
+// while its chunk is read. If that update did not send a TOASTed value, the row keeps the one from before the gap, which
+// may be wrong. The review that follows clears the finding unless there is such a row.
 func (s *State) doubtUnsent(old Cutoff, now time.Time) {
 	if old.Otherwise == top {
 		old.Otherwise = ""

@@ -164,8 +164,8 @@ func (s *schema) admitKey(c *Change) {
 	}
 }
 
-// widen makes room for a type. A pinned column never falls back to VARCHAR: that would be
-// the lasting result of one run without the config.
+// widen makes room for a type. A declared column never falls back to VARCHAR: one run without the config would
+// deliver a DECIMAL's values as base64 text, and turn the column into text for good.
 func (s *schema) widen(i int, t Type) {
 	column := &s.state.Columns[i]
 	if column.Type == t {

@@ -17,6 +17,7 @@ const (
 )
 
 // Cut is a truncate or a sweep, in a table with soft deletes. It dates the rows that it removed.
+// It has nothing to do with the cut of whole transactions that a Consistency describes.
 type Cut struct {
 	Rank Token     `json:"rank"`
 	Time time.Time `json:"time"`
@@ -71,8 +72,8 @@ func (r *Row) lastVersion() *Row {
 	return &version
 }
 
-// bury is inherit for a table with soft deletes. A tombstone takes the values of its key's newest version,
-// whether that came before the delete or, from a partition that lags or a redrive, after it.
+// bury is inherit for a table with soft deletes. A tombstone takes the values of its key's newest version. If the delete
+// at 30 has kept those of the create at 10, and a redrive then brings the update at 20, the row stays deleted and takes that update's.
 func bury(winner, loser *Row) *Row {
 	own, offered := winner.lastVersion(), loser.lastVersion()
 	var last *Row

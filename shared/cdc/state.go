@@ -43,10 +43,11 @@ type State struct {
 	Routed  bool     `json:"routed,omitempty"` // several source tables share the topic
 	Servers []string `json:"servers,omitempty"`
 
-	// Floor bounds the table: no row is below it, and changes below it lose. Nor is a tombstone, unless it keeps values.
+	// Floor is the rank of the latest truncate, sweep or keyless snapshot. No row is below it, nor any tombstone that keeps no values.
+	// Changes below it lose, or a repeated create would bring a truncated row back.
 	Floor Token `json:"floor,omitempty"`
-	// Horizons bound, per partition, where tombstones may have been pruned.
-	// A change below its horizon may replace an older row, but not create one.
+	// Horizons bound, per partition, where tombstones may have been pruned. A change below its horizon may replace
+	// an older row, but not create one: the tombstone that would have outranked it may be gone.
 	Horizons map[int32]Token  `json:"horizons,omitempty"`
 	Marks    map[int32][]Mark `json:"marks,omitempty"`
 	// Epochs[i] is epoch i+1; epoch 0 is whatever precedes them.

@@ -12,7 +12,7 @@ import (
 //
 //	layout 1 | epoch 2 | log 1 | commit | phase 1 | detail | tie 1 | offset 8 | partition 4
 //
-// A prefix of a token is a bound: it ranks below every token that it begins.
+// Its commit is Position.Commit, or the offset where there is none. A prefix of a token is a bound: it ranks below every token that it begins.
 type Token string
 
 const (
@@ -62,7 +62,7 @@ func newToken(c *Change, epoch int, commit string) Token {
 	return Token(binary.BigEndian.AppendUint32(b, uint32(c.Record.Partition)))
 }
 
-// Rank returns the token without its offset, which is the same for a change and its repeats.
+// Rank returns the token without its offset and partition. A restarted connector repeats a change at a new offset, and so with the same rank.
 func (t Token) Rank() Token { return t[:len(t)-TailBytes] }
 
 // Partition returns the Kafka partition that delivered the change.
@@ -70,7 +70,7 @@ func (t Token) Partition() int32 {
 	return int32(binary.BigEndian.Uint32([]byte(t[len(t)-PartitionBytes:])))
 }
 
-// stamp returns the token without its partition.
+// stamp returns the token without its partition. For a keyless snapshot's row, that is its rank and the snapshot's time.
 func (t Token) stamp() Token { return t[:len(t)-PartitionBytes] }
 
 func (t Token) log() Log { return Log(t[headBytes-1]) }

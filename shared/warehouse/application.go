@@ -23,8 +23,8 @@ type application struct {
 	// reconcile is kept for as long as the session and the record are the same.
 	reconcile *reconcile
 
-	// What earlier attempts have shown: the declared types have been tried; a guard has fired;
-	// it must share no statement with other tables; and how often its table was not as the record says.
+	// What earlier attempts have shown. converted: the declared types have been tried. readFirst: a guard has fired.
+	// alone: it must share no statement with other tables. misses: how often its table was not as the record says.
 	converted, readFirst, alone bool
 	misses                      int
 
@@ -53,7 +53,8 @@ func (a *application) absorb(ctx context.Context, s *session, err error) bool {
 	case mustRead(err) && !a.readFirst:
 		a.readFirst = true
 	case kind == outdated, kind == final:
-		// Only a current state may refuse a batch.
+		// A stop that comes from a cached record may be out of date, as when `pintail new-epoch` has run since.
+		// So the record is read again, and only a stop that comes from that fails the batch.
 		if delete(s.owner.cache, id); !a.cached && kind == outdated {
 			return false
 		} else if !a.cached {

@@ -25,7 +25,7 @@ func (s *session) convert(ctx context.Context, t *Table, c cdc.Conversion, repla
 	if i < 0 {
 		return false, nil
 	}
-	// Rows can be written beside the misfits only if the column holds both.
+	// A misfit that the batch replaces is pardoned only if the column can take the batch's values as it is, as VARCHAR can an INTEGER's.
 	if held := t.State.Columns[i].Type; cdc.Widen(held, c.To) != held || c.Recoded {
 		replaced = nil
 	}

@@ -64,7 +64,8 @@ func (s *session) evolve(ctx context.Context, t transition) error {
 			continue
 		}
 		statements := s.alterations(before[i], after)
-		// A collection's table is made before its first document is read, whose columns would all follow Pintail's.
+		// A collection's table is created empty, before its first document is read. ADD COLUMN would put all of
+		// the documents' columns behind Pintail's, so while it has no rows it is created again.
 		if len(t.from.Progress) == 0 && len(after.columns) > len(before[i].columns) {
 			statements = []string{"DROP TABLE " + s.path(after.name), "CREATE TABLE " + s.path(after.name) + " (" + definitions(after.columns) + ")"}
 		}

@@ -12,7 +12,7 @@ import (
 // already. So a file starts under a small limit, which rises when an operation needs it to, as far as any MemoryLimit.
 const (
 	firstFileLimit = 64 << 20
-	batchFileLimit = firstFileLimit << 2 // at it, a batch that can be divided is
+	batchFileLimit = firstFileLimit << 2 // from here on, a batch that runs out of memory is halved if it can be
 	lastFileLimit  = firstFileLimit << 6 // past it, DuckDB's own limit applies
 )
 

@@ -92,8 +92,8 @@ type sweeping struct {
 	Untouched string
 }
 
-// sweep deletes rows, and closes their versions. A floor does that as a truncate would. In offset order
-// there can be none, and each version gets an end of its own.
+// sweep deletes rows, and closes their versions. With source positions the new floor closes them all, as a truncate's would.
+// In offset order no floor can span the partitions, so each version gets an end of its own.
 func (s *session) sweep(ctx context.Context, t transition, sweep sweeping, now time.Time) (int64, error) {
 	state := t.to.State
 	sweep.Table, sweep.Ends, sweep.Key = s.path(t.to.Name), s.path(endsOf(t.to.Name)), state.ColumnsOf(state.Key)

@@ -219,7 +219,9 @@ func (r *reconcile) finish(ctx context.Context) error {
 	case !telling:
 		return nil
 	case r.cached && jsonText(state) != jsonText(r.to.State):
-		return errOutdated // another writer may have passed a hole, or a snapshot's rows, which would explain it
+		// An update that met no row is no evidence if another writer has just loaded a snapshot's rows, or passed
+		// over compacted offsets. A cached record would not show that, so the batch goes again from the stored one.
+		return errOutdated
 	default:
 		return r.restate(ctx, &r.transition, state)
 	}

@@ -48,8 +48,8 @@ func (w *Warehouse) rekey(ctx context.Context, name cdc.TableName, unattended bo
 	})
 }
 
-// sealHistory fixes the versions from before a rekey as they are, since the deletes that closed them have only the old key.
-// One that is still open stays so, unless it has no value for the new key, and so nothing could ever close it.
+// sealHistory fixes the versions from before a rekey as they are. The deletes that closed them have only the old key,
+// so linking them again would reopen them. One that is still open stays so, unless it has no value for the new key, and so nothing could ever close it.
 func (s *session) sealHistory(t transition) []string {
 	added := slices.DeleteFunc(t.to.State.ColumnsOf(t.to.State.Key), func(c cdc.Column) bool { return slices.Contains(t.from.State.Key, c.Field) })
 	keyless := "false" + joinColumns(added, "", func(c cdc.Column) string { return " OR " + quote(c.Name) + " IS NULL" })

@@ -136,7 +136,7 @@ func (w *Warehouse) contend(err error, kind failure, past *setbacks) (time.Durat
 	}
 	if kind == conflict {
 		w.conflicts++
-	} else if past.counts[outdated] <= 2*past.counts[conflict]+3 { // reading again is the cure, unless it keeps failing to be
+	} else if past.counts[outdated] <= 2*past.counts[conflict]+3 { // an outdated record is read again at once, unless that keeps happening
 		return 0, err
 	}
 	hold := 50 * time.Millisecond

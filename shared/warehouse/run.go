@@ -117,7 +117,7 @@ func (r *run) commit(ctx context.Context, s *session, group []*application) erro
 		return err
 	}
 	switch r.aborts++; {
-	case r.whole && (r.aborts > 1 || r.later != nil): // they cannot part, so none is left to guess
+	case r.whole && (r.aborts > 1 || r.later != nil): // they must commit together, so all read first, and no guard can abort them again
 		for _, a := range group {
 			a.readFirst = true
 		}

@@ -71,7 +71,7 @@ func (s *session) raiseFloor(ctx context.Context, t transition) error {
 			continue
 		}
 		var err error
-		if cut.Rank < from.Floor { // it has come after a later truncate, which took its rows for its own
+		if cut.Rank < from.Floor { // a later truncate was loaded first, and gave this one's rows its own time
 			err = s.exec(ctx, render("redate tombstones", struct{ Tombstones, Now string }{s.path(tombstonesOf(t.to.Name)), s.syncTime(t.to.Name)}), []byte(cut.Rank), stagedTime(cut.Time))
 		} else if err = s.bury(ctx, t.to, fmt.Sprintf("s.%s < unhex('%x')", tokenColumn, string(cut.Rank)), cut.Time); err == nil && cut.Rank < to.Floor {
 			err = s.exec(ctx, "DELETE FROM "+table+" WHERE "+belowToken, []byte(cut.Rank))

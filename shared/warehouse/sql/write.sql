@@ -3,8 +3,9 @@ The fence updates each table's record, which conflicts with any other writer tha
 both insert a new key. It must stay a plain UPDATE that always changes a scalar column: with RETURNING, or a value left
 as it was, DuckDB sees no conflict.
 
-A lower count than the writer knows means a restored warehouse. Only Kafka's writers, whose assumptions cover each
-other, may go on from a higher one. Those compare points in cdc.Point's text form.
+The fence column counts a table's transactions. If the writer knows 40 and finds 31, the warehouse was restored. If it
+finds 45, others have written since, as Lambda's invocations do for other partitions. A Kafka writer may then go on if
+its cdc.Assumptions hold, which compare points in cdc.Point's text form. Any other must read the record again.
 
 synced_at rises with each commit even if this writer's clock is behind, and the transaction's rows take it from here.
 */}}
