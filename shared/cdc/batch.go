@@ -166,6 +166,7 @@ func (b *Batch) Halves() []Batch {
 	return []Batch{first, second}
 }
 
+// sourceKind returns Kind. The positions decide only for a caller from before Kind existed; every reader sets it.
 func (b *Batch) sourceKind() SourceKind {
 	switch {
 	case b.Kind != "":

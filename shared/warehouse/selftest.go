@@ -91,7 +91,7 @@ type selfTest struct {
 
 func (t selfTest) batch(table string, changes ...cdc.Change) cdc.Batch {
 	name := cdc.TableName{Schema: t.schema, Name: table}
-	return cdc.Batch{Source: scratchSource + name.String(), Table: name, Changes: changes}
+	return cdc.Batch{Source: scratchSource + name.String(), Kind: cdc.Topic, Table: name, Changes: changes}
 }
 
 // trialChange returns the step'th change of a made-up source, which sets a row's note to its step.
