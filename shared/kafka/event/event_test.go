@@ -111,31 +111,3 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
-
-func BenchmarkParse(b *testing.B) {
-	records := make([]cdc.Record, 6000)
-	for i := range records {
-		records[i] = cdc.Record{
-			Source: "shop.public.orders", Offset: int64(i), Time: time.UnixMilli(1790000000000),
-			Key: []byte(`{"id":123456}`), Value: bytes.Repeat([]byte(`{"after":1}`), 51),
-		}
-	}
-	payload := event.Marshal(records)
-	b.Run("Pintail", func(b *testing.B) {
-		b.SetBytes(int64(len(payload)))
-		b.ReportAllocs()
-		for b.Loop() {
-			if _, err := event.Parse(payload); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("encoding/json without base64", func(b *testing.B) {
-		b.SetBytes(int64(len(payload)))
-		for b.Loop() {
-			if err := json.Unmarshal(payload, new(events.KafkaEvent)); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-}

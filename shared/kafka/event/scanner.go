@@ -8,8 +8,10 @@ import (
 	"github.com/go-faster/jx"
 )
 
-// scanner walks JSON that is nearly all long strings, which bytes.IndexByte crosses several times
-// faster than a general parser. It keeps its first error and then reads as if at the end.
+// scanner walks JSON that is nearly all long strings, which bytes.IndexByte crosses faster than a general parser.
+// Parse takes 1.4 to 1.9 times as long when it is written on jx; see BenchmarkParse.
+//
+// It keeps its first error, and then reads as if at the end.
 type scanner struct {
 	text []byte
 	at   int
