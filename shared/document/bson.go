@@ -1,11 +1,14 @@
 package document
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
+	"unsafe"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"pintail/shared/cdc"
 )
@@ -32,10 +35,10 @@ func each(doc string, depth int, visit func(element) error) error {
 		return errMalformed
 	}
 	for body := doc[4 : len(doc)-1]; body != ""; {
-		kind := bson.Type(body[0])
 		name, rest, named := strings.Cut(body[1:], "\x00")
+		kind := bson.Type(body[0])
 		size := dataSize(kind, rest)
-		if !named || size < 0 || size > len(rest) {
+		if !named || size < 0 {
 			return errMalformed
 		}
 		if err := visit(element{kind: kind, name: name, data: rest[:size]}); err != nil {
@@ -46,60 +49,33 @@ func each(doc string, depth int, visit func(element) error) error {
 	return nil
 }
 
-// dataSize returns the length of the value at the start of data, or a negative number if it has none.
+// dataSize returns the length of the value at the start of data, or -1 if there is no whole one.
+// It asks the driver's bsoncore, since going through bson.Raw's Elements about doubles the time of BenchmarkRow.
 func dataSize(kind bson.Type, data string) int {
-	switch kind {
-	case bson.TypeNull, bson.TypeUndefined, bson.TypeMinKey, bson.TypeMaxKey:
-		return 0
-	case bson.TypeBoolean:
-		return 1
-	case bson.TypeInt32:
-		return 4
-	case bson.TypeDouble, bson.TypeInt64, bson.TypeDateTime, bson.TypeTimestamp:
-		return 8
-	case bson.TypeObjectID:
-		return 12
-	case bson.TypeDecimal128:
-		return 16
-	case bson.TypeEmbeddedDocument, bson.TypeArray:
-		return length(data)
-	case bson.TypeString, bson.TypeSymbol, bson.TypeJavaScript:
-		if n := length(data); n > 0 {
-			return 4 + n
-		}
-	case bson.TypeDBPointer:
-		if n := length(data); n > 0 {
-			return 4 + n + 12
-		}
-	case bson.TypeBinary:
-		if n := length(data); n >= 0 {
-			return 5 + n
-		}
+	value, _, ok := bsoncore.ReadValue(view(data), bsoncore.Type(kind))
+	size := len(value.Data)
+	switch kind { // bsoncore does not check that a value has room for the string in it
+	case bson.TypeString, bson.TypeSymbol, bson.TypeJavaScript, bson.TypeDBPointer:
+		ok = ok && length(data) > 0
 	case bson.TypeCodeWithScope:
-		if n := length(data); n > 8 && length(data[4:]) > 0 && 8+length(data[4:]) < n {
-			return n
-		}
-	case bson.TypeRegex:
-		if parts := strings.SplitN(data, "\x00", 3); len(parts) == 3 {
-			return len(parts[0]) + len(parts[1]) + 2
-		}
+		ok = ok && size > 8 && length(data[4:]) > 0 && 8+length(data[4:]) < size
 	default:
 	}
-	return -1
-}
-
-func length(data string) int {
-	if len(data) < 4 {
+	if !ok {
 		return -1
 	}
-	return int(int32(uint32At(data)))
+	return size
 }
 
-func uint32At(data string) uint32 {
-	return uint32(data[0]) | uint32(data[1])<<8 | uint32(data[2])<<16 | uint32(data[3])<<24
-}
+// view returns a string's bytes without copying them. Nothing may write to them.
+func view(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
-func uint64At(data string) uint64 { return uint64(uint32At(data)) | uint64(uint32At(data[4:]))<<32 }
+// length reads the length at the start of data, which has at least four bytes.
+func length(data string) int { return int(int32(uint32At(data))) }
+
+func uint32At(data string) uint32 { return binary.LittleEndian.Uint32(view(data)) }
+
+func uint64At(data string) uint64 { return binary.LittleEndian.Uint64(view(data)) }
 
 // stringAt returns the length-prefixed string at the start of data, and what follows it.
 func stringAt(data string) (text, rest string) {
