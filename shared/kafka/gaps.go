@@ -68,6 +68,7 @@ func Judge(progress *Progress, seen Sighting) Span {
 	if hole > markerOffsets && got.widestHole <= markerOffsets && (!span.Progress.Sparse || seen.Time.Sub(seen.Records[0].Time) > abortedAge) {
 		span.Break = Jumped
 	}
+	span.followHoles(seen.Records, seen.Time)
 	return span
 }
 
@@ -89,6 +90,13 @@ func (s Span) Gap(held int64) (f cdc.Finding, found bool) {
 	case s.Break == Jumped && s.Resumed > held+markerOffsets:
 		from := max(held, s.Progress.Next)
 		return gap(cdc.RecordsSkipped, from, s.Resumed, "offsets %d to %d of partition %d were never delivered, most likely because retention removed them", from, s.Resumed-1, s.Partition)
+	// A table that is past a new hole was filled by another reader. It is past an earlier batch's hole in any case.
+	case s.Break > Idle && s.Missed != Offsets{} && (s.Missed.To > held || s.Missed.From < s.Progress.Next):
+		which := fmt.Sprintf("some of offsets %d to %d of partition %d were", s.Missed.From, s.Missed.To-1, s.Partition)
+		if s.Missed.To == s.Missed.From+1 {
+			which = fmt.Sprintf("offset %d of partition %d was", s.Missed.From, s.Partition)
+		}
+		return gap(cdc.RecordsSkipped, s.Missed.From, s.Missed.To, "%s never delivered, most likely because a mapping cannot deliver a record of over 4.5 MB", which)
 	}
 	return cdc.Finding{}, false
 }

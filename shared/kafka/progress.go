@@ -24,7 +24,8 @@ type Progress struct {
 	// Since is when a drainer found the log to start past 0, until a record is written from there.
 	Since time.Time `json:"since,omitzero"`
 	// Sparse is set once a Lambda event has shown holes among the partition's offsets.
-	Sparse bool `json:"sparse,omitempty"`
+	Sparse bool  `json:"sparse,omitempty"`
+	Holes  Holes `json:"holes,omitzero"`
 }
 
 // Span is the stretch of a partition that a batch covers. It may hold no record.
@@ -36,6 +37,8 @@ type Span struct {
 	// Break says why the span may not follow on from Progress, and Resumed where reading went on.
 	Break   Break
 	Resumed int64
+	// Missed, unless zero, covers holes that neither transactions nor compaction explain. They may precede the span.
+	Missed Offsets
 	// Dense says that no offset since Progress was passed over, as compaction and aborted transactions cause.
 	Dense bool
 	// Latest is the latest time among its records.
@@ -60,6 +63,8 @@ const (
 	Jumped
 	// Recreated is a log that is no longer the one that was read.
 	Recreated
+	// Holed is a span that has Missed offsets, and no other break.
+	Holed
 )
 
 // advance moves each span's progress past a committed batch.
