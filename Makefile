@@ -6,20 +6,24 @@ TEST := $(OFFLINE) go test -timeout 60m
 TESTFLAGS ?=
 FUZZTIME ?= 30s
 
-.PHONY: help build demo test test-stack test-motherduck soak bench fuzz lint clean
+.PHONY: help build demo test test-servers test-stack test-motherduck soak bench fuzz lint clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
 build: ## Build the CLI as bin/pintail
-	go build -o bin/pintail ./scripts/pintail
+	go build -ldflags="$$(scripts/ldflags)" -o bin/pintail ./scripts/pintail
 
 demo: build ## Apply the sample events to a local DuckDB file, and show the result
 	@$(OFFLINE) scripts/demo
 
-test: ## Run the tests, with real DuckDB, MongoDB, PostgreSQL and MariaDB
-	scripts/install-tools mongod moto postgres mariadb
+test: ## Run the tests that need no server
 	$(TEST) $(TESTFLAGS) ./...
+	@echo "Passed. The tests that need MongoDB, PostgreSQL, MariaDB or moto did not run: make test-servers installs those in .tools and runs them."
+
+test-servers: ## Run the packages that have tests on MongoDB, PostgreSQL, MariaDB and moto
+	scripts/install-tools mongod moto postgres mariadb
+	$(TEST) -tags servers $(TESTFLAGS) $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/[[ ]pintail\/internal\/stack[] ]/ {print $$1}')
 
 test-stack: ## Mirror real databases through real Kafka and Debezium
 	scripts/install-tools mongod moto postgres mariadb mysql kafka rie dbt

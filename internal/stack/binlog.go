@@ -3,6 +3,7 @@ package stack
 import (
 	"database/sql"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -61,7 +62,9 @@ func (s *BinlogServer) start(tb testing.TB, dir string, argv, initialize []strin
 		"--server-id="+strconv.Itoa(s.Port), "--log-bin=binlog", "--binlog-format=ROW", "--binlog-row-image=FULL",
 		"--character-set-server=utf8mb4", "--default-time-zone=+00:00",
 	)}
-	s.server.dropRoot(tb)
+	if os.Geteuid() == 0 { // which both refuse unless it is asked for
+		s.server.argv, initialize = append(s.server.argv, "--user=root"), append(initialize, "--user=root")
+	}
 	s.server.run(tb, initialize...)
 	s.server.launch(tb)
 	// Left out of the log, since a replica has its own.

@@ -25,13 +25,13 @@ type PostgresServer struct {
 // Postgres starts an empty PostgreSQL.
 func Postgres(tb testing.TB) *PostgresServer {
 	tb.Helper()
-	dir, port := tempDir(tb, "postgres"), FreePort(tb)
+	bin, dir, port := postgresBin(tb), tempDir(tb, "postgres"), FreePort(tb)
 	s := &PostgresServer{Port: port, URL: fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", address(port)), data: filepath.Join(dir, "data")}
 	s.DB = openDB(tb, "pgx", s.URL)
 	s.server = &process{
 		dir: dir,
 		argv: []string{
-			postgresTool(tb, "postgres"), "-D", s.data, "-h", loopback, "-p", strconv.Itoa(port), "-k", "",
+			filepath.Join(bin, "postgres"), "-D", s.data, "-h", loopback, "-p", strconv.Itoa(port), "-k", "",
 			"--wal_level=logical", "--max_replication_slots=64", "--max_wal_senders=64", "--max_connections=200",
 			"--shared_buffers=32MB", "--fsync=off", "--timezone=UTC",
 			// These two leave no shared memory behind when the server is killed.
@@ -40,7 +40,7 @@ func Postgres(tb testing.TB) *PostgresServer {
 		ready: s.DB.Ping,
 	}
 	s.server.dropRoot(tb)
-	s.server.run(tb, postgresTool(tb, "initdb"), "--pgdata", s.data, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+	s.server.run(tb, filepath.Join(bin, "initdb"), "--pgdata", s.data, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
 	s.server.launch(tb)
 	tb.Cleanup(s.Stop)
 	return s
@@ -101,13 +101,27 @@ func (s *PostgresServer) Connector(prefix string) Connector {
 	}.With(debeziumDefaults)
 }
 
-// postgresTool lets POSTGRES_BIN name another installation's directory, to try another version or more extensions.
-func postgresTool(tb testing.TB, executable string) string {
+// postgresBin lets POSTGRES_BIN name another installation's directory, to try another version or more extensions.
+func postgresBin(tb testing.TB) string {
 	tb.Helper()
 	if dir := os.Getenv("POSTGRES_BIN"); dir != "" {
-		return filepath.Join(dir, executable)
+		return dir
 	}
-	return Tool(tb, "postgres", executable)
+	bin := filepath.Dir(Tool(tb, "postgres", "postgres"))
+	if os.Geteuid() != 0 || openToAll(tb, bin) {
+		return bin
+	}
+	// Root's server runs as nobody, who cannot enter a checkout in /root.
+	dir := tempDir(tb, "programs")
+	must(tb, os.Chmod(dir, 0o755))
+	(&process{}).run(tb, "sh", "-c", `cp -al "$0/." "$1" || cp -a --remove-destination "$0/." "$1"`, filepath.Dir(bin), filepath.Join(dir, "postgres"))
+	return filepath.Join(dir, "postgres", "bin")
+}
+
+func openToAll(tb testing.TB, dir string) bool {
+	info, err := os.Stat(dir)
+	must(tb, err)
+	return info.Mode()&0o001 != 0 && (dir == filepath.Dir(dir) || openToAll(tb, filepath.Dir(dir)))
 }
 
 func copyTree(tb testing.TB, from, to string) {

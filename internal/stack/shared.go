@@ -24,6 +24,7 @@ func Shared[T any](start func(testing.TB) T) func(testing.TB) T {
 	)
 	return func(tb testing.TB) T {
 		tb.Helper()
+		needServers(tb)
 		if !inMain.Load() {
 			tb.Fatal("stack.Shared needs: func TestMain(m *testing.M) { stack.Main(m) }")
 		}

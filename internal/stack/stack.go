@@ -2,6 +2,7 @@
 //
 // Every server listens on a free loopback port, keeps its data in a temporary directory and is killed when its test
 // ends. The executables come from scripts/install-tools; a missing one fails the test and names the command to run.
+// A test that asks for a server runs only under a suite's build tag, such as servers, so a plain go test needs none.
 // Methods that take no testing.TB return errors, and may be called from any goroutine.
 package stack
 
@@ -45,11 +46,20 @@ var startDir, errStartDir = os.Getwd()
 // Tool returns the path of an executable that `scripts/install-tools name` provides.
 func Tool(tb testing.TB, name, executable string) string {
 	tb.Helper()
+	needServers(tb)
 	path, err := filepath.EvalSymlinks(filepath.Join(Root(tb), ".tools", "bin", executable))
 	if err != nil {
 		tb.Fatalf("%s is not installed. Run: scripts/install-tools %s", executable, name)
 	}
 	return path
+}
+
+// needServers goes by the build tag, and never by what is installed, so that a missing server cannot pass for success.
+func needServers(tb testing.TB) {
+	tb.Helper()
+	if !serversWanted {
+		tb.Skip("needs a server, and so belongs to make test-servers")
+	}
 }
 
 // Eventually calls try until it returns nil, and fails the test with its last error if it never does.
