@@ -9,7 +9,7 @@ Metadata:
       # tests/deploy lints the transformed template with real values and these checks on.
       ignore_checks: [W1030, W1032, E3032]
 
-# `sam deploy --guided` shows names but not descriptions, so the topic lists carry their cost in their names.
+# `pintail init` fills these in. `sam deploy --guided` shows names but not descriptions, so the topic lists carry their cost in their names.
 # A parameter never holds a secret, only the ARN of one.
 Parameters:
   MotherDuckDatabase:
@@ -56,6 +56,12 @@ Parameters:
     Description: How long a mapping gathers records for one batch. MotherDuck's bill falls in proportion as this rises.
     MinValue: 0
     MaxValue: 300
+  MappingGeneration:
+    Type: String
+    Default: "1"
+    Description: Raise this whenever the mappings' KafkaBrokers or MskClusterArn changes. The new mappings get new consumer groups, and read their topics from the start.
+    AllowedPattern: '[1-9][0-9]{0,3}'
+    ConstraintDescription: must be a whole number from 1
   AuditHours:
     Type: String
     Default: "24"
@@ -191,10 +197,16 @@ Parameters:
     Description: Put the mappings' function in SubnetIds too. Only a private schema registry calls for it.
     AllowedValues: ["true", "false"]
 
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An address to tell when an alarm starts or ends. AWS first sends it a link to confirm.
+    AllowedPattern: '([^@\s,]+@[^@\s,]+\.[^@\s,]+)?'
+    ConstraintDescription: must be one email address
   AlarmTopicArn:
     Type: String
     Default: ""
-    Description: An SNS topic to tell when an alarm starts or ends.
+    Description: An SNS topic of your own for the alarms. AlarmEmail, if set, is subscribed to it.
     AllowedPattern: '(arn:[a-z-]+:sns:.+)?'
   HeartbeatTopics:
     Type: CommaDelimitedList
@@ -274,6 +286,10 @@ Rules:
         Assert: !Or
           - !Not [!Contains [[plaintext, tls], !Ref KafkaAuth]]
           - !Not [!Equals [!Ref SubnetIds, ""]]
+      - AssertDescription: With KafkaAuth tls, only KafkaCaSecretArn makes a mapping use TLS. Store the brokers' root certificate there, even a public one.
+        Assert: !Or
+          - !Not [!Equals [!Ref KafkaAuth, tls]]
+          - !Not [!Equals [!Ref KafkaCaSecretArn, ""]]
   MskMappings:
     RuleCondition: !Not [!Contains [!Ref MskMappingTopicsHigherCost, none]]
     Assertions:
@@ -327,6 +343,7 @@ Mappings:
 Conditions:
   MskMappings: !Not [!Equals [!Join [",", !Ref MskMappingTopicsHigherCost], none]]
   KafkaMappings: !Not [!Equals [!Join [",", !Ref KafkaMappingTopicsHigherCost], none]]
+  LaterGeneration: !Not [!Equals [!Ref MappingGeneration, "1"]]
   KafkaBatch: !Or [!Condition MskMappings, !Condition KafkaMappings]
   Signals: !Not [!Equals [!Ref SignalTopic, ""]]
   # With no topics of its own, the drainer only mends the mappings' tables.
@@ -350,7 +367,8 @@ Conditions:
     - !Condition KafkaMappings
     - !Not [!Or [!Equals [!Ref KafkaAuth, plaintext], !Equals [!Ref KafkaAuth, tls]]]
   KafkaMappingCa: !And [!Condition KafkaMappings, !Condition KafkaCa]
-  MskIam: !And [!Condition MskMappings, !Equals [!Ref MskAuth, iam]]
+  # Given no secret, Lambda logs in with IAM wherever the cluster has it on, whatever MskAuth says.
+  MskIam: !And [!Condition MskMappings, !Or [!Equals [!Ref MskAuth, iam], !Equals [!Ref MskAuth, none]]]
   MskScram: !And [!Condition MskMappings, !Equals [!Ref MskAuth, scram]]
   MskSecret: !And [!Condition MskMappings, !Or [!Equals [!Ref MskAuth, scram], !Equals [!Ref MskAuth, mtls]]]
   Glue: !Equals [!Ref SchemaRegistry, glue]
@@ -364,7 +382,9 @@ Conditions:
   KafkaBatchInVpc: !And [!Condition Vpc, !Equals [!Ref MappingFunctionInVpc, "true"]]
   PollersInVpc: !Or [!Condition MskMappings, !And [!Condition KafkaMappings, !Condition Vpc]]
 
-  Notify: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  Email: !Not [!Equals [!Ref AlarmEmail, ""]]
+  OwnTopic: !And [!Condition Email, !Equals [!Ref AlarmTopicArn, ""]]
+  Notify: !Or [!Condition Email, !Not [!Equals [!Ref AlarmTopicArn, ""]]]
   Heartbeats: !Not [!Equals [!Join [",", !Ref HeartbeatTopics], none]]
 
 Globals:
@@ -391,7 +411,7 @@ Globals:
 Resources:
   CheckpointTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate # a first deploy that rolls back leaves no orphan
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -421,6 +441,8 @@ Resources:
               Resource: !Ref SecretsKmsKeyArn
               Condition: {StringLike: {kms:ViaService: secretsmanager.*}}
             - !Ref AWS::NoValue
+          # Lambda asks for this of a function in a VPC, and AWSLambdaENIManagementAccess may lack it.
+          - !If [Vpc, {Effect: Allow, Action: ec2:DescribeSubnets, Resource: "*"}, !Ref AWS::NoValue]
 
   # ---- Kafka through event-source mappings
 
@@ -442,6 +464,17 @@ Resources:
         Variables:
           PINTAIL_REGISTRY: !Ref SchemaRegistry
           PINTAIL_REGISTRY_SECRET: !Ref SchemaRegistrySecretArn
+      # These settings are for the schedule alone, since mappings invoke synchronously.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        # A mapping that cannot connect invokes nothing, so the function asks Lambda about its mappings.
+        Schedule:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(5 minutes)
+            Input: '{"watch": "mappings"}'
+            OmitName: true
+            RetryPolicy: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
 
   KafkaBatchRole:
     Type: AWS::IAM::Role
@@ -462,6 +495,7 @@ Resources:
               - !If [RegistrySecret, {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref SchemaRegistrySecretArn}, !Ref AWS::NoValue]
               # A record names its schema by version id alone, so the registry is not known beforehand.
               - !If [Glue, {Effect: Allow, Action: glue:GetSchemaVersion, Resource: "*"}, !Ref AWS::NoValue]
+              - {Effect: Allow, Action: lambda:ListEventSourceMappings, Resource: "*"} # which takes no resource
               # The rest is for Lambda's pollers, which use the function's role.
               - !If [KafkaMappingSecret, {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref KafkaSecretArn}, !Ref AWS::NoValue]
               - !If [KafkaMappingCa, {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref KafkaCaSecretArn}, !Ref AWS::NoValue]
@@ -504,6 +538,8 @@ Resources:
   # Plain mappings, since SAM's Kafka events leave out permissions for the CA and SCRAM secrets.
   # They have no on-failure destination: with one, Lambda gives a batch up after ten tries.
   # A stack's name has no dot, so no two stacks can arrive at the same group id.
+  # New brokers replace a mapping while the old one still holds its group id, which must be unique: hence MappingGeneration.
+  # The loops use !Join, since CloudFormation has been known to leave a loop's variable unresolved in !Sub.
   Fn::ForEach::MskMappings:
     - Topic
     - !Ref MskMappingTopicsHigherCost
@@ -514,7 +550,8 @@ Resources:
           FunctionName: !Ref KafkaBatchFunction
           EventSourceArn: !Ref MskClusterArn
           Topics: [!Ref Topic]
-          AmazonManagedKafkaEventSourceConfig: {ConsumerGroupId: !Sub "${AWS::StackName}.${Topic}"}
+          AmazonManagedKafkaEventSourceConfig:
+            ConsumerGroupId: !Join ["", [!Ref AWS::StackName, ".", !Ref Topic, !If [LaterGeneration, ".gen", ""], !If [LaterGeneration, !Ref MappingGeneration, ""]]]
           StartingPosition: TRIM_HORIZON
           BatchSize: 10000
           MaximumBatchingWindowInSeconds: !Ref MappingWindowSeconds
@@ -533,7 +570,8 @@ Resources:
           FunctionName: !Ref KafkaBatchFunction
           SelfManagedEventSource: {Endpoints: {KafkaBootstrapServers: !Split [",", !Ref KafkaBrokers]}}
           Topics: [!Ref Topic]
-          SelfManagedKafkaEventSourceConfig: {ConsumerGroupId: !Sub "${AWS::StackName}.${Topic}"}
+          SelfManagedKafkaEventSourceConfig:
+            ConsumerGroupId: !Join ["", [!Ref AWS::StackName, ".", !Ref Topic, !If [LaterGeneration, ".gen", ""], !If [LaterGeneration, !Ref MappingGeneration, ""]]]
           StartingPosition: TRIM_HORIZON
           BatchSize: 10000
           MaximumBatchingWindowInSeconds: !Ref MappingWindowSeconds
@@ -544,10 +582,10 @@ Resources:
             - !If [OAuthCluster, {Type: OAUTHBEARER_LOGICAL_CLUSTER, URI: !Ref KafkaOAuthCluster}, !Ref AWS::NoValue]
             - !If [OAuthPool, {Type: OAUTHBEARER_IDENTITY_POOL, URI: !Ref KafkaOAuthPool}, !Ref AWS::NoValue]
             - !If [KafkaCa, {Type: SERVER_ROOT_CA_CERTIFICATE, URI: !Ref KafkaCaSecretArn}, !Ref AWS::NoValue]
-            - !If [Vpc, {Type: VPC_SECURITY_GROUP, URI: !Sub "security_group:${SecurityGroupId}"}, !Ref AWS::NoValue]
-            - !If [Vpc, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [0, !Split [",", !Sub "${SubnetIds},,"]]]]}, !Ref AWS::NoValue]
-            - !If [SecondSubnet, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [1, !Split [",", !Sub "${SubnetIds},,"]]]]}, !Ref AWS::NoValue]
-            - !If [ThirdSubnet, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [2, !Split [",", !Sub "${SubnetIds},,"]]]]}, !Ref AWS::NoValue]
+            - !If [Vpc, {Type: VPC_SECURITY_GROUP, URI: !Join [":", [security_group, !Ref SecurityGroupId]]}, !Ref AWS::NoValue]
+            - !If [Vpc, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [0, !Split [",", !Join [",", [!Ref SubnetIds, "", ""]]]]]]}, !Ref AWS::NoValue]
+            - !If [SecondSubnet, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [1, !Split [",", !Join [",", [!Ref SubnetIds, "", ""]]]]]]}, !Ref AWS::NoValue]
+            - !If [ThirdSubnet, {Type: VPC_SUBNET, URI: !Join [":", [subnet, !Select [2, !Split [",", !Join [",", [!Ref SubnetIds, "", ""]]]]]]}, !Ref AWS::NoValue]
 
   # ---- Kafka on a schedule
 
@@ -763,6 +801,18 @@ Resources:
       LogGroupName: !Sub /pintail/${AWS::StackName}/audit
       RetentionInDays: !Ref LogRetentionDays
 
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Condition: OwnTopic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: Email
+    Properties:
+      TopicArn: !If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
   KafkaBatchErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: KafkaBatch
@@ -777,8 +827,8 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 2
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   KafkaDrainErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -794,8 +844,8 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 2
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   MongoDrainErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -811,8 +861,8 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 2
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   # A table that cannot be read fails three runs, and then waits for the next pass. A day's period keeps the alarm on meanwhile.
   AuditErrorsAlarm:
@@ -829,8 +879,8 @@ Resources:
       Period: 86400
       EvaluationPeriods: 1
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   KafkaDrainStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -846,8 +896,8 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 3
       TreatMissingData: breaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   MongoDrainStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -863,8 +913,25 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 3
       TreatMissingData: breaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+
+  MappingsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: KafkaBatch
+    Properties:
+      AlarmDescription: For 15 minutes, a mapping has been disabled or unable to deliver, or could not be checked. Run pintail doctor.
+      Namespace: Pintail
+      MetricName: FailingMappings
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      Period: 300
+      EvaluationPeriods: 3
+      TreatMissingData: breaching
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   OffsetLagAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -880,8 +947,8 @@ Resources:
       Period: 300
       EvaluationPeriods: 3
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   SourceLagAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -896,8 +963,8 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 2
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -912,8 +979,8 @@ Resources:
       Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
       EvaluationPeriods: 1
       TreatMissingData: notBreaching
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   SuspectAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -929,8 +996,8 @@ Resources:
       EvaluationPeriods: 1
       # An idle run does not wake the warehouse, and so reports nothing.
       TreatMissingData: ignore
-      AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+      OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   Fn::ForEach::Heartbeats:
     - Topic
@@ -939,7 +1006,7 @@ Resources:
         Type: AWS::CloudWatch::Alarm
         Condition: Heartbeats
         Properties:
-          AlarmDescription: !Sub "No heartbeat on ${Topic} for three periods. Check the connector."
+          AlarmDescription: !Join [" ", [No heartbeat on, !Ref Topic, for three periods. Check the connector.]]
           Namespace: Pintail
           MetricName: Heartbeats
           Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}, {Name: Topic, Value: !Ref Topic}]
@@ -949,8 +1016,8 @@ Resources:
           Period: !FindInMap [Schedule, !Ref ScheduleMinutes, AlarmPeriod]
           EvaluationPeriods: 3
           TreatMissingData: breaching
-          AlarmActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-          OKActions: !If [Notify, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+          AlarmActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
+          OKActions: !If [Notify, [!If [OwnTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]], !Ref AWS::NoValue]
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
@@ -1003,6 +1070,9 @@ Outputs:
   AuditFunction:
     Condition: Audit
     Value: !Ref AuditFunction
+  AlarmTopic:
+    Condition: OwnTopic
+    Value: !Ref AlarmTopic
   Dashboard:
     Description: The name of the CloudWatch dashboard.
     Value: !Ref Dashboard

@@ -19,7 +19,7 @@ dist: ## Pack the CLI, the functions and a template that needs no build
 	scripts/build-dist "$(DIST_DIR)"
 
 install: ## Install the CLI in PREFIX/bin
-	go build -ldflags='-s -w' -o "$(DESTDIR)$(PREFIX)/bin/pintail" ./scripts/pintail
+	go build -ldflags="-s -w $$(scripts/ldflags)" -o "$(DESTDIR)$(PREFIX)/bin/pintail" ./scripts/pintail
 
 test-deploy: ## Check the template with SAM, and run the built functions under Lambda's emulator
 	scripts/install-tools sam rie moto mongod postgres

@@ -83,7 +83,7 @@ func (p *Pipeline) drainer(ctx context.Context) (consumer.Drainer, error) {
 	// A person at a terminal may well have changed the warehouse since the last run.
 	return consumer.Drainer{
 		Subscription: subscription, Loader: loader, TransactionTopics: p.Kafka.TransactionTopics,
-		BatchBytes: p.Kafka.BatchBytes, AlwaysCheck: p.Attended, OnSurvey: p.Kafka.OnSurvey,
+		BatchBytes: p.Kafka.BatchBytes, AlwaysCheck: p.Attended, OnSurvey: p.Kafka.OnSurvey, OnBacklog: p.Kafka.OnBacklog,
 	}, err
 }
 
@@ -117,5 +117,5 @@ func (p *Pipeline) Replay(ctx context.Context, topic string) (consumer.Report, e
 	if err != nil {
 		return consumer.Report{}, err
 	}
-	return consumer.Replay(ctx, drainer.Connection, drainer.Loader, topic, drainer.BatchBytes)
+	return drainer.Replay(ctx, topic)
 }

@@ -67,6 +67,8 @@ type Kafka struct {
 	BatchBytes int
 	// OnSurvey, if set, is told of the cluster's topics as each drain begins.
 	OnSurvey func(cluster []string)
+	// OnBacklog, if set, is told how many offsets a drain or a replay has to read.
+	OnBacklog func(offsets int64)
 }
 
 // Signals is how Debezium is asked for snapshots. With no Topic it never is.

@@ -51,7 +51,7 @@ func (b *bench) kafkaBill(ctx context.Context) (err error) {
 
 // mongoBill runs a Go benchmark, since only a test can start MongoDB and DynamoDB.
 func (*bench) mongoBill(ctx context.Context) error {
-	command := exec.CommandContext(ctx, "go", "test", "-run", "^$", "-bench", "^BenchmarkMongoBill$", "-benchtime", "1x", "./scripts/bench")
+	command := exec.CommandContext(ctx, "go", "test", "-tags", "servers", "-run", "^$", "-bench", "^BenchmarkMongoBill$", "-benchtime", "1x", "./scripts/bench")
 	command.Stderr = os.Stderr
 	out, err := command.Output()
 	if err != nil {

@@ -92,11 +92,3 @@ func readEvent(file string) ([]cdc.Record, error) {
 	}
 	return records, nil
 }
-
-// printLoaded prints what did load, if anything, even where err says that the rest did not.
-func printLoaded(c *console, done summary, asJSON bool, err error) error {
-	if len(done.Tables) == 0 && err != nil {
-		return err
-	}
-	return errors.Join(err, done.print(c, asJSON))
-}

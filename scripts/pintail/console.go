@@ -20,11 +20,22 @@ import (
 type console struct {
 	in       io.Reader
 	out, err io.Writer
+	// watched says that a person is reading the results.
+	watched bool
+	bar     *bar
 }
 
-// isTerminal reports whether a person is reading the results.
-func (c *console) isTerminal() bool {
-	file, ok := c.out.(*os.File)
+func newConsole(in io.Reader, out, err io.Writer) *console {
+	c := &console{in: in, out: out, err: err, watched: isTerminal(out)}
+	if isTerminal(err) && os.Getenv("TERM") != "dumb" {
+		c.bar = &bar{terminal: err}
+		c.out, c.err = clearing{out, c.bar}, clearing{err, c.bar}
+	}
+	return c
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 

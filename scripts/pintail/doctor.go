@@ -24,7 +24,7 @@ type doctorCommand struct {
 func (doctorCommand) Help() string {
 	return "Checks the config, the database's kind and the rights to it, and each source that is given, and exits with 1 if a check fails. " +
 		"It runs the real reconcile and a conflict of two writers in a scratch schema, which it then removes. " +
-		"With --stack the checks run inside the deployed functions. " +
+		"With --stack the checks run inside the deployed functions, and it warns if the alarms notify nobody. " +
 		"--connect and --source check Debezium's connectors and their source from this machine, and need no warehouse.\n\n" +
 		"Examples:\n\n\tpintail doctor --stack pintail\n\tpintail doctor --db local.duckdb --brokers localhost:9092 --topic 'shop.public.*'\n" +
 		"\tpintail doctor --connect http://localhost:8083 --source postgres://debezium@localhost/shop"
@@ -91,10 +91,10 @@ func (d doctorCommand) examineStack(ctx context.Context, c *console, stack *depl
 		ofMappings.Add(ops.PartLambda, "", ops.Failed, "%v", err)
 	}
 	for _, m := range mappings {
-		if m.trouble != "" {
-			ofMappings.Add(ops.PartLambda, m.topic, ops.Failed, "%s", m.trouble)
+		if m.Trouble != "" {
+			ofMappings.Add(ops.PartLambda, m.Topic, ops.Failed, "%s", m.Trouble)
 		} else {
-			ofMappings.Add(ops.PartLambda, m.topic, ops.Passed, "its event-source mapping reports no problem")
+			ofMappings.Add(ops.PartLambda, m.Topic, ops.Passed, "its event-source mapping reports no problem")
 		}
 	}
 	tested, unused := false, map[string]int{}
@@ -115,7 +115,7 @@ func (d doctorCommand) examineStack(ctx context.Context, c *console, stack *depl
 			}
 		}
 	}
-	return append(checks, ofMappings...)
+	return slices.Concat(checks, ofMappings, stack.checkAlarms(ctx))
 }
 
 func (d doctorCommand) print(c *console, report doctorReport) error {

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
-	"pintail/shared/cdc"
+	"pintail/shared/kafka/consumer"
 )
 
 type drainKafkaCommand struct {
@@ -31,18 +30,20 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 	if err := errors.Join(d.check(ctx), d.signals().Check()); err != nil {
 		return err
 	}
+	d.exclusive = true
 	return d.use(ctx, func(o opened) error {
 		o.Registry, o.Kafka, o.Signals = d.registry(), d.kafka(), d.signals()
 		var surveyed sync.Once
 		o.Kafka.OnSurvey = func(cluster []string) { surveyed.Do(func() { warnOfUnused(ctx, c, o, cluster) }) }
 		o.Kafka.BatchBytes, o.Kafka.TransactionTopics = int(d.BatchMB)<<20, d.TransactionTopic
-		if err := o.Warehouse.Init(ctx); err != nil {
+		if err := d.checkGroup(ctx, o); err != nil {
 			return err
 		}
 		if d.Follow {
-			return d.follow(ctx, c, o)
+			return follow(ctx, c, o, d.JSON, func(onError func(error)) error { return o.FollowKafka(ctx, onError) })
 		}
-		o.OnBatch, o.OnMend = progressPrinter(c), c.noteMending
+		progress := newLoadProgress(c)
+		o.OnBatch, o.OnMend, o.Kafka.OnBacklog = progress.batch, c.noteMending, progress.backlog
 		report, err := o.DrainKafka(ctx)
 		if report.Behind > 0 && err == nil {
 			err = fmt.Errorf("%d offsets are left in partitions that another member of the group holds; stop it, or pass another --group", report.Behind)
@@ -54,21 +55,21 @@ func (d drainKafkaCommand) Run(ctx context.Context, c *console) error {
 	})
 }
 
-// follow notes each batch as it lands, and prints the summary when interrupted.
-func (d drainKafkaCommand) follow(ctx context.Context, c *console, o opened) error {
-	f := newFollower(c)
-	o.OnBatch, o.OnMend = f.batch, f.mending
-	return f.finish(d.JSON, o.FollowKafka(ctx, f.failure))
-}
-
-// progressPrinter notes every few seconds how many records have been loaded.
-func progressPrinter(c *console) func(cdc.Result) {
-	records, printed := 0, time.Now()
-	return func(r cdc.Result) {
-		records += r.Upserted + r.Deleted + r.Superseded + r.Stale + r.Skipped + r.DeadLetters
-		if time.Since(printed) > 2*time.Second {
-			c.note("loaded %d records, now at %s", records, r.Table)
-			printed = time.Now()
-		}
+// checkGroup keeps a second database out of the first one's group, which both get by default. It would start where the
+// first has got to, and then take records that the first never sees. Naming the group, or a signal topic, shows that it is meant.
+func (d drainKafkaCommand) checkGroup(ctx context.Context, o opened) error {
+	tables, err := o.Warehouse.Records(ctx)
+	if err != nil || len(tables) > 0 || d.Group != "" || d.SignalTopic != "" {
+		return err
 	}
+	subscription, err := o.Subscription(ctx)
+	if err != nil {
+		return err
+	}
+	// The drain reports a cluster that cannot be asked, and a follower waits for it.
+	if loaded, _ := subscription.HasLoaded(ctx); loaded {
+		return fmt.Errorf("the default consumer group %q has already loaded these topics into another database, so this new one would get none of their rows.\n"+
+			"Give it a group of its own, as in --group %[1]s-2, and it loads them from the start", consumer.DefaultGroup)
+	}
+	return nil
 }

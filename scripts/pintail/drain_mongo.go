@@ -24,13 +24,13 @@ func (drainMongoCommand) Help() string {
 }
 
 func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
+	d.exclusive = true
 	return d.use(ctx, func(o opened) error {
 		o.Mongo = mongoAt(d.URI, d.Collection)
-		o.Mongo.OnSnapshot = snapshotPrinter(c)
+		progress := newCopyProgress(c)
+		o.Mongo.OnSnapshot, o.OnBatch = progress.snapshot, progress.batch
 		if d.Follow {
-			f := newFollower(c)
-			o.OnBatch = f.batch
-			return f.finish(d.JSON, o.FollowMongo(ctx, d.Interval, f.failure))
+			return follow(ctx, c, o, d.JSON, func(onError func(error)) error { return o.FollowMongo(ctx, d.Interval, onError) })
 		}
 		outcomes, err := o.DrainMongo(ctx)
 		errs := []error{err}
@@ -53,20 +53,4 @@ func (d drainMongoCommand) Run(ctx context.Context, c *console) error {
 		}
 		return printLoaded(c, done, d.JSON, errors.Join(errs...))
 	})
-}
-
-// snapshotPrinter notes the start of each snapshot, and then its progress every few seconds.
-func snapshotPrinter(c *console) func(string, mongo.SnapshotProgress) {
-	printed := map[string]time.Time{}
-	return func(collection string, p mongo.SnapshotProgress) {
-		switch {
-		case p.Copied == 0:
-			c.note("%s: copying about %d documents (%s)", collection, p.Total, p.Reason)
-		case time.Since(printed[collection]) > 2*time.Second:
-			c.note("%s: copied %d of about %d documents", collection, p.Copied, max(p.Total, p.Copied))
-		default:
-			return
-		}
-		printed[collection] = time.Now()
-	}
 }

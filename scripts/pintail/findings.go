@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"pintail/shared/cdc"
 	"pintail/shared/config"
@@ -25,6 +26,24 @@ func tellFindings(print func(format string, args ...any), tables []ops.Troubled)
 	for _, remedy := range ops.Remedies(tables) {
 		print("%s", remedy)
 	}
+}
+
+// mostRaised is how many findings a load prints. One cause, such as a restored database, gives every partition one.
+const mostRaised = 12
+
+// tellRaised is tellFindings for those that have just arisen, cut short if they would bury the summary.
+func tellRaised(c *console, tables []ops.Troubled) {
+	var lines []string
+	for _, t := range tables {
+		for _, f := range t.Findings {
+			lines = append(lines, findingLine(t.Name, f))
+		}
+	}
+	if len(lines) <= mostRaised {
+		tellFindings(c.note, tables)
+		return
+	}
+	c.note("%s\nThere are %d more findings. `pintail status` lists them, and says what to do.", strings.Join(lines[:3], "\n"), len(lines)-3)
 }
 
 func findingLine(table string, f cdc.Finding) string {

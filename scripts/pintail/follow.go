@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -22,12 +23,18 @@ type follower struct {
 	stops map[string]bool
 }
 
-func newFollower(c *console) *follower { return &follower{console: c, stops: map[string]bool{}} }
-
-// finish prints the summary of a drain that has ended with err.
-func (f *follower) finish(asJSON bool, err error) error {
+// follow runs a drain that goes on until it is interrupted. It notes each batch as it lands, and ends with the summary.
+func follow(ctx context.Context, c *console, o opened, asJSON bool, drain func(onError func(error)) error) error {
+	stopLending, err := o.Warehouse.Lend(ctx, func() { c.note("pausing while another command has the file") })
+	if err != nil {
+		return err
+	}
+	defer stopLending()
+	f := &follower{console: c, stops: map[string]bool{}}
+	o.OnBatch, o.OnMend = f.batch, f.mending
+	err = drain(f.failure)
 	f.tell()
-	return printLoaded(f.console, f.done, asJSON, err)
+	return printLoaded(c, f.done, asJSON, err)
 }
 
 func (f *follower) batch(r cdc.Result) {
@@ -61,7 +68,7 @@ func (f *follower) tell() {
 	if f.timer != nil {
 		f.timer.Stop()
 	}
-	tellFindings(f.console.note, f.untold.raised())
+	tellRaised(f.console, f.untold.raised())
 	f.untold, f.timer = summary{}, nil
 }
 

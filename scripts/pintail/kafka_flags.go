@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,11 +84,11 @@ type subscriptionFlags struct {
 	brokerFlags
 	Topic        []string `group:"Kafka" env:"PINTAIL_KAFKA_TOPICS" placeholder:"NAME" help:"Topics, or globs such as 'shop.public.*'."`
 	TopicPattern string   `group:"Kafka" env:"PINTAIL_KAFKA_TOPIC_PATTERN" placeholder:"REGEXP" help:"Further topics, by a regular expression for the whole name."`
-	Group        string   `group:"Kafka" env:"PINTAIL_KAFKA_GROUP" default:"pintail" help:"The consumer group. Give each warehouse its own."`
+	Group        string   `group:"Kafka" env:"PINTAIL_KAFKA_GROUP" placeholder:"NAME" help:"The consumer group. The default is pintail. Give each warehouse its own."`
 }
 
 func (f subscriptionFlags) kafka() *pipeline.Kafka {
-	return &pipeline.Kafka{Connection: f.connection, Group: f.Group, Topics: f.Topic, Pattern: f.TopicPattern}
+	return &pipeline.Kafka{Connection: f.connection, Group: cmp.Or(f.Group, consumer.DefaultGroup), Topics: f.Topic, Pattern: f.TopicPattern}
 }
 
 // check finds what is wrong with the flags, before anything is opened.

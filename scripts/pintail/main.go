@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,33 +13,44 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"pintail/internal/version"
+	"pintail/shared/warehouse"
 )
 
 // commands has one field for each command. Each has a Run(context.Context, *console) method,
 // and a Help method that gives an example.
 type commands struct {
-	Apply applyCommand `cmd:"" help:"Apply Lambda Kafka events from files."`
+	Version kong.VersionFlag `help:"Print the commit of this build, and its storage format."`
+
+	Init      initCommand      `cmd:"" group:"Set up" help:"Ask a few questions, and make a stack ready for sam deploy."`
+	Connector connectorCommand `cmd:"" group:"Set up" help:"Print a Debezium connector for a source, and the SQL that it needs."`
+	Doctor    doctorCommand    `cmd:"" group:"Set up" help:"Check the config, the warehouse and the sources."`
+
 	Drain struct {
 		Kafka drainKafkaCommand `cmd:"" help:"Bring tables up to date with Kafka topics."`
 		Mongo drainMongoCommand `cmd:"" help:"Bring tables up to date with MongoDB collections."`
-	} `cmd:"" help:"Catch up with a source, then exit."`
-	Replay      replayCommand      `cmd:"" help:"Refill one table from its Kafka topic."`
-	Query       queryCommand       `cmd:"" help:"Run SQL on the warehouse."`
-	Dbt         dbtCommand         `cmd:"" help:"Print a sources.yml for dbt."`
-	Connector   connectorCommand   `cmd:"" help:"Print a Debezium connector for a source, and the SQL that it needs."`
-	Doctor      doctorCommand      `cmd:"" help:"Check the config, the warehouse and the sources."`
-	Status      statusCommand      `cmd:"" help:"Show each table's health, size and lag."`
-	Verify      verifyCommand      `cmd:"" help:"Compare tables with their sources, and repair them."`
-	Resync      resyncCommand      `cmd:"" help:"Copy a collection again, or sweep a table after a new Debezium snapshot."`
-	Explain     explainCommand     `cmd:"" help:"Say whether a row is live or deleted, and by which change."`
-	DeadLetters deadLettersCommand `cmd:"" help:"List or discard rejected records."`
-	Redrive     redriveCommand     `cmd:"" help:"Try rejected records again under today's config."`
-	Prune       pruneCommand       `cmd:"" help:"Remove old tombstones."`
-	Purge       purgeCommand       `cmd:"" help:"Make stored data obey changed exclude, include and hash settings."`
-	Forget      forgetCommand      `cmd:"" help:"Erase a deleted row from history, tombstones and dead letters."`
-	Rekey       rekeyCommand       `cmd:"" help:"Continue after a source table's key changed."`
-	Dismiss     dismissCommand     `cmd:"" help:"Clear a table's doubts on your word that it is right."`
-	NewEpoch    newEpochCommand    `cmd:"" help:"Continue after a source's log was reset, or its topics were re-created."`
+	} `cmd:"" group:"Load" help:"Catch up with a source, then exit."`
+	Apply applyCommand `cmd:"" group:"Load" help:"Apply Lambda Kafka events from files."`
+
+	Query queryCommand `cmd:"" group:"Use the tables" help:"Run SQL on the warehouse."`
+	Dbt   dbtCommand   `cmd:"" group:"Use the tables" help:"Print a sources.yml for dbt."`
+
+	Status      statusCommand      `cmd:"" group:"Check" help:"Show each table's health, size and lag."`
+	Verify      verifyCommand      `cmd:"" group:"Check" help:"Compare tables with their sources, and repair them."`
+	Explain     explainCommand     `cmd:"" group:"Check" help:"Say whether a row is live or deleted, and by which change."`
+	DeadLetters deadLettersCommand `cmd:"" group:"Check" help:"List or discard rejected records."`
+
+	Redrive  redriveCommand  `cmd:"" group:"Repair" help:"Try rejected records again under today's config."`
+	Replay   replayCommand   `cmd:"" group:"Repair" help:"Refill one table from its Kafka topic."`
+	Resync   resyncCommand   `cmd:"" group:"Repair" help:"Copy a collection again, or sweep a table after a new Debezium snapshot."`
+	Rekey    rekeyCommand    `cmd:"" group:"Repair" help:"Continue after a source table's key changed."`
+	NewEpoch newEpochCommand `cmd:"" group:"Repair" help:"Continue after a source's log was reset, or its topics were re-created."`
+	Dismiss  dismissCommand  `cmd:"" group:"Repair" help:"Clear a table's doubts on your word that it is right."`
+
+	Prune  pruneCommand  `cmd:"" group:"Remove data" help:"Remove old tombstones."`
+	Purge  purgeCommand  `cmd:"" group:"Remove data" help:"Make stored data obey changed exclude, include and hash settings."`
+	Forget forgetCommand `cmd:"" group:"Remove data" help:"Erase a deleted row from history, tombstones and dead letters."`
 }
 
 const (
@@ -57,11 +69,13 @@ func main() {
 
 // run executes one command line and returns its exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	c := &console{in: stdin, out: stdout, err: stderr}
+	c := newConsole(stdin, stdout, stderr)
+	defer c.bar.clear()
 	helped := false
 	parser := kong.Must(&commands{}, kong.Name("pintail"),
 		kong.Description("Keeps MotherDuck and DuckDB tables equal to Debezium topics and MongoDB collections."),
 		kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": fmt.Sprintf("pintail %s, storage format %d", version.Commit(), warehouse.FormatVersion)},
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(c))
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -75,6 +89,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {
+		if _, told := errors.AsType[interruption](err); !told && ctx.Err() != nil {
+			err = interruption{cause: err}
+		}
 		c.fail(err)
 		return exitFailure
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,8 @@ type pruned struct {
 	Table  cdc.TableName `json:"table"`
 	Pruned int64         `json:"pruned"`
 	Kept   int64         `json:"kept"`
+	// Why accounts for those that were kept.
+	Why string `json:"why,omitempty"`
 }
 
 func (p pruneCommand) Run(ctx context.Context, c *console) error {
@@ -65,16 +68,13 @@ func (p pruneCommand) Run(ctx context.Context, c *console) error {
 				problems = append(problems, err)
 				continue
 			}
-			if reason := t.KeepsTombstones(); reason != "" && result.Kept > 0 {
-				c.note("%s is left alone: %s.", t.Name, reason)
-			}
 			results = append(results, result)
-			rows = append(rows, []string{t.Name.String(), strconv.FormatInt(result.Pruned, 10), strconv.FormatInt(result.Kept, 10)})
+			rows = append(rows, []string{t.Name.String(), strconv.FormatInt(result.Pruned, 10), strconv.FormatInt(result.Kept, 10), cmp.Or(result.Why, "-")})
 		}
 		if p.JSON {
 			return errors.Join(append(problems, printJSON(c, results))...)
 		}
-		return errors.Join(append(problems, c.table([]string{"TABLE", "PRUNED", "KEPT"}, rows))...)
+		return errors.Join(append(problems, c.table([]string{"TABLE", "PRUNED", "KEPT", "WHY"}, rows))...)
 	})
 }
 
@@ -101,6 +101,32 @@ func pruneTable(ctx context.Context, o opened, t warehouse.Table, before time.Ti
 		return pruned{}, err
 	}
 	size, err := o.Warehouse.Count(ctx, t.Name)
-	result.Table, result.Kept = t.Name, size.Tombstones
+	if result.Table, result.Kept = t.Name, size.Tombstones; err != nil || result.Kept == 0 {
+		return result, err
+	}
+	if reason := t.KeepsTombstones(); reason != "" {
+		result.Why = "it is left alone: " + reason
+		return result, nil
+	}
+	old, err := o.Warehouse.TombstonesBefore(ctx, t.Name, before)
+	result.Why = whyKept(t.State, old, result.Kept-old)
 	return result, err
+}
+
+// whyKept accounts for the tombstones that are old enough to prune, and those that are not.
+func whyKept(state cdc.State, old, young int64) string {
+	var reasons []string
+	if young > 0 {
+		reasons = append(reasons, fmt.Sprintf("%d newer than --older-than", young))
+	}
+	switch {
+	case old == 0:
+	case state.Snapshot.Rank != "" && !state.Snapshot.Done:
+		reasons = append(reasons, fmt.Sprintf("%d until the snapshot that is under way has ended", old))
+	case state.Source == cdc.Collection:
+		reasons = append(reasons, fmt.Sprintf("%d until a drain has loaded a later change, and any snapshot has ended", old))
+	default:
+		reasons = append(reasons, fmt.Sprintf("%d until every partition has delivered a later change", old))
+	}
+	return strings.Join(reasons, "; ")
 }

@@ -31,13 +31,14 @@ func (q queryCommand) Run(ctx context.Context, c *console) error {
 			return q.printObjects(ctx, c, o)
 		}
 		result, err := o.Warehouse.Query(ctx, q.SQL)
-		if err != nil || result.Columns == nil {
+		// A pager may keep the result waiting, and a follower should not wait with it.
+		if err = errors.Join(err, o.Close()); err != nil || result.Columns == nil {
 			return err
 		}
 		if q.CSV {
 			return printCSV(c, result)
 		}
-		return c.table(result.Columns, cellsOf(result, c.isTerminal()))
+		return c.table(result.Columns, cellsOf(result, c.watched))
 	})
 }
 
@@ -64,7 +65,7 @@ func printCSV(c *console, result warehouse.Rows) error {
 	for i := range header {
 		header[i] = &result.Columns[i]
 	}
-	out, terminal := bufio.NewWriter(c.out), c.isTerminal()
+	out, terminal := bufio.NewWriter(c.out), c.watched
 	for _, values := range append([][]*string{header}, result.Values...) {
 		cells := make([]string, len(values))
 		for i, value := range values {
@@ -85,7 +86,7 @@ func printCSV(c *console, result warehouse.Rows) error {
 
 func (q queryCommand) printObjects(ctx context.Context, c *console, o opened) error {
 	result, err := o.Warehouse.QueryJSON(ctx, q.SQL)
-	if err != nil {
+	if err = errors.Join(err, o.Close()); err != nil {
 		return err
 	}
 	objects := make([]json.RawMessage, len(result.Values))

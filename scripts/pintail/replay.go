@@ -25,8 +25,9 @@ func (r replayCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	return r.use(ctx, func(o opened) error {
-		o.Registry, o.OnBatch = r.registry(), progressPrinter(c)
-		o.Kafka = &pipeline.Kafka{Connection: r.connection, BatchBytes: int(r.BatchMB) << 20}
+		progress := newLoadProgress(c)
+		o.Registry, o.OnBatch = r.registry(), progress.batch
+		o.Kafka = &pipeline.Kafka{Connection: r.connection, BatchBytes: int(r.BatchMB) << 20, OnBacklog: progress.backlog}
 		report, err := o.Replay(ctx, r.Topic)
 		return printLoaded(c, summary{Tables: report.Results}, r.JSON, err)
 	})

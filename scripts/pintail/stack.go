@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/smithy-go"
 
 	"pintail/shared/config"
@@ -25,12 +27,14 @@ type deployment struct {
 	name                       string
 	database, checkpointTable  string
 	tokenSecret, hashKeySecret string
+	alarmTopic                 string
 	staging                    warehouse.Staging
 	channels                   ops.Channels
 	// functions has at least one.
 	functions []deployedFunction
 
 	lambda  *lambda.Client
+	sns     *sns.Client
 	secrets *secrets.Store
 }
 
@@ -47,20 +51,31 @@ func findStack(ctx context.Context, name string) (*deployment, error) {
 	if settings.Region == "" {
 		return nil, errors.New("--stack needs an AWS region; set AWS_REGION, or AWS_PROFILE to a profile that has one")
 	}
+	found, err := describeStack(ctx, settings, name)
+	if err != nil {
+		return nil, err
+	} else if found == nil {
+		return nil, fmt.Errorf("there is no stack %q in %s; check the name, AWS_REGION and AWS_PROFILE", name, settings.Region)
+	}
+	d := readStack(*found)
+	if d.database == "" || d.checkpointTable == "" || len(d.functions) == 0 {
+		return nil, fmt.Errorf("the stack %q, which is %s, lacks the outputs of Pintail's template; check the name, or let its first deployment finish", name, found.StackStatus)
+	}
+	d.lambda, d.sns, d.secrets = lambda.NewFromConfig(settings), sns.NewFromConfig(settings), secrets.New(settings, func(string) {})
+	return d, nil
+}
+
+// describeStack returns nil if there is no such stack.
+func describeStack(ctx context.Context, settings aws.Config, name string) (*types.Stack, error) {
 	found, err := cloudformation.NewFromConfig(settings).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	switch {
 	case refused && refusal.ErrorCode() == "ValidationError", err == nil && len(found.Stacks) == 0:
-		return nil, fmt.Errorf("there is no stack %q in %s; check the name, AWS_REGION and AWS_PROFILE", name, settings.Region)
+		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("reading the stack %q: %w; check the AWS credentials, and that they allow cloudformation:DescribeStacks", name, err)
 	}
-	d := readStack(found.Stacks[0])
-	if d.database == "" || d.checkpointTable == "" || len(d.functions) == 0 {
-		return nil, fmt.Errorf("the stack %q, which is %s, lacks the outputs of Pintail's template; check the name, or let its first deployment finish", name, found.Stacks[0].StackStatus)
-	}
-	d.lambda, d.secrets = lambda.NewFromConfig(settings), secrets.New(settings, func(string) {})
-	return d, nil
+	return &found.Stacks[0], nil
 }
 
 func readStack(stack types.Stack) *deployment {
@@ -74,7 +89,7 @@ func readStack(stack types.Stack) *deployment {
 	}
 	d := &deployment{
 		name: aws.ToString(stack.StackName), database: output("Database"), checkpointTable: output("CheckpointTable"),
-		tokenSecret: output("TokenSecretArn"), hashKeySecret: output("HashKeySecretArn"),
+		tokenSecret: output("TokenSecretArn"), hashKeySecret: output("HashKeySecretArn"), alarmTopic: output("AlarmTopic"),
 	}
 	// The first does the work that any could. kafka-batch is last, as it may be outside the VPC.
 	for _, f := range []deployedFunction{{kafkaDrain, output("KafkaDrainFunction")}, {mongoDrain, output("MongoDrainFunction")}, {kafkaBatch, output("KafkaBatchFunction")}} {
@@ -86,6 +101,8 @@ func readStack(stack types.Stack) *deployment {
 		switch value := aws.ToString(p.ParameterValue); aws.ToString(p.ParameterKey) {
 		case "Staging":
 			d.staging = warehouse.Staging(value)
+		case "AlarmTopicArn":
+			d.alarmTopic = cmp.Or(value, d.alarmTopic)
 		case "SignalTopic":
 			d.channels.Signals = value
 		case "NotificationTopic":

@@ -116,10 +116,10 @@ func (s statusCommand) readStack(ctx context.Context, c *console) (status ops.St
 	status.Errors = append(status.Errors, failures...)
 	entries := status.Index()
 	for _, m := range mappings {
-		if m.trouble != "" {
-			entries.Of(m.topic).Note(ops.Stopped, "%s", m.trouble)
-		} else if entries.Has(m.topic) {
-			entries.Of(m.topic).Mapped = true
+		if m.Trouble != "" {
+			entries.Of(m.Topic).Note(ops.Stopped, "%s", m.Trouble)
+		} else if entries.Has(m.Topic) {
+			entries.Of(m.Topic).Mapped = true
 		}
 	}
 	return status, nil

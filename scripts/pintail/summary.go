@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"strconv"
 
 	"pintail/shared/cdc"
@@ -46,7 +48,7 @@ func (s summary) warn(c *console) {
 			c.note("%s: %d unchanged large values were never sent, and are null. REPLICA IDENTITY FULL on the source table prevents this.", r.Table, r.Unavailable)
 		}
 	}
-	tellFindings(c.note, s.raised())
+	tellRaised(c, s.raised())
 }
 
 // raised returns the findings that arose, and still stand.
@@ -56,4 +58,19 @@ func (s summary) raised() []ops.Troubled {
 		tables[i] = ops.Troubled{Name: r.Table.String(), Origin: r.Origin, Findings: r.Raised}
 	}
 	return tables
+}
+
+// printLoaded prints what did load, if anything, even where err says that the rest did not.
+func printLoaded(c *console, done summary, asJSON bool, err error) error {
+	var committed int64
+	for _, r := range done.Tables {
+		committed += recordsOf(r)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = interruption{cause: err, loading: true, committed: committed}
+	}
+	if len(done.Tables) == 0 && err != nil {
+		return err
+	}
+	return errors.Join(err, done.print(c, asJSON))
 }

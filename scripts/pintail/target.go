@@ -24,6 +24,9 @@ type target struct {
 	Staging         warehouse.Staging `env:"PINTAIL_STAGING" placeholder:"temp|parquet" help:"How batches reach the warehouse. The default is parquet for MotherDuck."`
 	CheckpointTable string            `env:"PINTAIL_CHECKPOINT_TABLE" placeholder:"NAME" help:"A DynamoDB table for checkpoints. The default keeps them in the warehouse."`
 	JSON            bool              `name:"json" help:"Print JSON."`
+
+	// exclusive is for a drain, which must not take a file from a follower: that would sit on its partitions meanwhile.
+	exclusive bool
 }
 
 // opened is a target, ready to use.
@@ -90,7 +93,7 @@ func (t target) useStack(ctx context.Context, command func(opened) error) error 
 
 func (t target) open(settings config.Config, token func(context.Context, bool) (string, error), command func(opened) error) error {
 	p := pipeline.New(pipeline.Settings{
-		Warehouse: warehouse.Options{Target: t.DB, Staging: t.Staging, Token: token}, CheckpointTable: t.CheckpointTable,
+		Warehouse: warehouse.Options{Target: t.DB, Staging: t.Staging, Token: token, Borrow: !t.exclusive}, CheckpointTable: t.CheckpointTable,
 		Config: func(context.Context) (config.Config, error) { return settings, nil }, Attended: true,
 	})
 	return errors.Join(command(opened{Pipeline: p, Config: settings}), p.Close())

@@ -76,7 +76,7 @@ func (v verifyCommand) Run(ctx context.Context, c *console) error {
 		}
 		done := verified{Tables: []verify.Report{}}
 		for _, t := range selected {
-			options := v.options(c, o, t.Table)
+			options := v.options(ctx, c, o, t.Table)
 			if !t.Named {
 				options.Among = tables
 			}
@@ -129,10 +129,10 @@ func wake(ctx context.Context, o opened) error {
 	return mend.Wake(ctx, checkpoints)
 }
 
-func (v verifyCommand) options(c *console, o opened, t warehouse.Table) verify.Options {
+func (v verifyCommand) options(ctx context.Context, c *console, o opened, t warehouse.Table) verify.Options {
 	options := verify.Options{
 		Warehouse: o.Warehouse, Config: o.Config, Table: t.Name, URL: v.Source, SourceTable: v.SourceTable,
-		Limit: int(v.Limit), OnProgress: stagePrinter(c, t.Name),
+		Limit: int(v.Limit), OnProgress: verifyProgress(ctx, c, o, t.Name),
 	}
 	if verify.FromMongo(t) {
 		options.URL = cmp.Or(v.URI, v.Source)

@@ -5,25 +5,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"pintail/shared/cdc"
 	"pintail/shared/kafka"
 	"pintail/shared/ops"
 	"pintail/shared/verify"
 )
-
-// stagePrinter notes the progress every few seconds, and seldom while there is nothing to do but wait.
-func stagePrinter(c *console, table cdc.TableName) func(verify.Stage, int64) {
-	printed, last := time.Now(), ""
-	return func(stage verify.Stage, rows int64) {
-		line, quiet := fmt.Sprintf("%s: %s: %d rows", table, stage, rows), time.Since(printed)
-		if quiet > 2*time.Second && line != last || quiet > 30*time.Second {
-			c.note("%s", line)
-			printed, last = time.Now(), line
-		}
-	}
-}
 
 func printReport(c *console, r verify.Report) error {
 	if len(r.Differences) > 0 {

@@ -16,8 +16,10 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	_ "pintail/infra/oldlibs" // so that the binary starts on provided.al2023
+	"pintail/internal/version"
 	"pintail/shared/cdc"
 	"pintail/shared/telemetry"
+	"pintail/shared/warehouse"
 )
 
 // Environment is a function's view of its process.
@@ -75,6 +77,7 @@ func Start(construct func(Environment) (*Function, error)) {
 		telemetry.New(telemetry.Options{Out: os.Stdout}).Failed(&cdc.StopError{Err: err})
 		os.Exit(1)
 	}
+	f.log.Started(version.Commit(), warehouse.FormatVersion)
 	debug.SetMemoryLimit(f.memory.GoBytes())
 	lambda.Start(f)
 }

@@ -22,6 +22,9 @@ type kafkaBatch struct{ *resources }
 
 // handle fails the batch whole. Retrying only some records would reorder a partition.
 func (k *kafkaBatch) handle(ctx context.Context, payload []byte) (Response, error) {
+	if isWatch(payload) {
+		return Response{}, k.watch(ctx)
+	}
 	records, err := event.Parse(payload)
 	if err != nil {
 		return Response{}, &cdc.StopError{Err: err}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"pintail/shared/cdc"
@@ -13,6 +14,11 @@ const HeartbeatPrefix = "__debezium-heartbeat"
 
 // HeartbeatTopic is where the connector with a topic prefix sends its heartbeats.
 func HeartbeatTopic(prefix string) string { return HeartbeatPrefix + "." + prefix }
+
+var notInTopics = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// InTopicName returns a table's name as Debezium spells it in a topic's, with an underscore for each character that Kafka forbids.
+func InTopicName(collection string) string { return notInTopics.ReplaceAllString(collection, "_") }
 
 // Signal returns the value of the record that asks one connector for a snapshot of some tables.
 func Signal(id string, kind cdc.SnapshotKind, origins ...cdc.Origin) []byte {

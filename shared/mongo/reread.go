@@ -47,10 +47,7 @@ func (d *Drainer) Reread(ctx context.Context, collection string, identities []st
 	if err != nil {
 		return cdc.Batch{}, err
 	}
-	wanted := make(map[string]bool, len(identities))
-	for _, identity := range identities {
-		wanted[identity] = true
-	}
+	wanted := setOf(identities)
 	ids, err := findIDs(ctx, s, m, wanted)
 	if err != nil {
 		return cdc.Batch{}, err
@@ -76,6 +73,14 @@ func (d *Drainer) Reread(ctx context.Context, collection string, identities []st
 		b.Changes = append(b.Changes, b.change(cdc.Delete, at, key, labels))
 	}
 	return b.Batch, nil
+}
+
+func setOf(identities []string) map[string]bool {
+	set := make(map[string]bool, len(identities))
+	for _, identity := range identities {
+		set[identity] = true
+	}
+	return set
 }
 
 // beginReading returns the position for what is read next. On an idle server

@@ -56,11 +56,7 @@ func (d *Drainer) Present(ctx context.Context, collection string, identities []s
 	if err != nil {
 		return err
 	}
-	wanted := make(map[string]bool, len(identities))
-	for _, identity := range identities {
-		wanted[identity] = true
-	}
-	ids, err := findIDs(ctx, s, m, wanted)
+	ids, err := findIDs(ctx, s, m, setOf(identities))
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,7 @@ const (
 	PartKafka     Part = "kafka"
 	PartMongoDB   Part = "mongodb"
 	PartLambda    Part = "lambda"
+	PartAlarms    Part = "alarms"
 	PartDebezium  Part = "debezium"
 )
 

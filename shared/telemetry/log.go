@@ -44,6 +44,11 @@ func (l *Log) redactAttr(_ []string, a slog.Attr) slog.Attr {
 	return a
 }
 
+// Started records a cold start, with the build's commit and the storage format that it writes.
+func (l *Log) Started(commit string, format int) {
+	l.write(slog.LevelInfo, "started", slog.String("commit", commit), slog.Int("format", format))
+}
+
 // Begin marks the lines that follow with Lambda's request id.
 func (l *Log) Begin(requestID string) { l.request.Store(&requestID) }
 
@@ -98,6 +103,11 @@ func (l *Log) findings(r cdc.Result) {
 // Health records how many of the warehouse's tables are suspect or stopped.
 func (l *Log) Health(notOK int) {
 	l.write(slog.LevelInfo, "health", embed(time.Now(), by([]string{stackKey}, count("SuspectTables", notOK)))...)
+}
+
+// Mappings records how many event-source mappings are disabled, or report a problem.
+func (l *Log) Mappings(failing int) {
+	l.write(slog.LevelInfo, "mappings", embed(time.Now(), by([]string{stackKey}, count("FailingMappings", failing)))...)
 }
 
 // Succeeded records a scheduled run that ended well, with or without changes.

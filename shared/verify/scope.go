@@ -24,7 +24,7 @@ func IsIncomparable(err error) bool {
 }
 
 // FromMongo reports whether a table holds documents, from Pintail's own drainer or from Debezium.
-func FromMongo(t warehouse.Table) bool { return t.State.Column(cdc.IdentityField) >= 0 }
+func FromMongo(t warehouse.Table) bool { return t.State.HoldsDocuments() }
 
 // unlike says why a table is not meant to equal the source that its name leads to, or nothing. others may include it.
 func unlike(t warehouse.Table, settings config.Table, others []warehouse.Table) string {

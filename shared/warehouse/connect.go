@@ -21,6 +21,8 @@ import (
 type database struct {
 	pool *sql.DB
 	conn *sql.Conn
+	// request, if set, holds the lock that has another process lend the file.
+	request *os.File
 }
 
 func openDatabase(ctx context.Context, dsn string) (database, error) {
@@ -37,6 +39,9 @@ func openDatabase(ctx context.Context, dsn string) (database, error) {
 }
 
 func (d database) close() error {
+	if d.request != nil {
+		defer func() { _ = d.request.Close() }() // last, so that the lender finds the file free
+	}
 	if d.pool == nil {
 		return nil
 	}
@@ -73,7 +78,7 @@ func (w *Warehouse) connect(ctx context.Context) error {
 	opening, cancel := context.WithTimeout(ctx, cmp.Or(3*w.options.PromptTimeout, w.options.Timeout))
 	defer cancel()
 	err = s.bounded(opening, func(ctx context.Context) (err error) {
-		if s.database, err = openDatabase(ctx, dsn); err != nil {
+		if s.database, err = w.openInTurn(ctx, dsn); err != nil {
 			return err
 		}
 		// Timestamps are read back as text, which must not depend on the host.
@@ -95,13 +100,13 @@ func (w *Warehouse) connect(ctx context.Context) error {
 
 func (o Options) explainOpen(err error) error {
 	switch {
-	case mentions(err, "Could not set lock"):
+	case mentions(err, fileLocked):
 		return cdc.Stop("%q is open in another process, and a DuckDB file takes one at a time; close it there first", o.Target)
-	case mentions(err, "no database/share named"):
+	case mentions(err, noDatabase):
 		return cdc.Stop("MotherDuck has no database %q; create it with CREATE DATABASE", strings.TrimPrefix(o.Target, "md:"))
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled), classify(err) == exhausted, classify(err) == diskFull:
 		return err
-	case mentions(err, "Unique file handle conflict"): // another connection of this process is still closing it
+	case mentions(err, stillClosing):
 		return redacted(errors.New(strings.TrimPrefix(err.Error(), "warehouse: ")), "")
 	case !IsMotherDuck(o.Target):
 		return cdc.Stop("cannot open %q; give a DuckDB file, or a new name in a folder that exists: %w", o.Target, err)

@@ -51,6 +51,9 @@ const (
 	catalogChanged   = "Remote catalog has changed"
 	checkpointFailed = "Failed to create checkpoint"
 	alreadyExists    = "already exists"
+	fileLocked       = "Could not set lock"
+	noDatabase       = "no database/share named"
+	stillClosing     = "Unique file handle conflict" // another connection of this process has not let go of the file
 )
 
 // statementError is a failure to connect or to run a statement, with any token removed from its text.

@@ -49,6 +49,15 @@ func (w *Warehouse) Prune(ctx context.Context, name cdc.TableName, before time.T
 	return removed, err
 }
 
+// TombstonesBefore counts a table's tombstones of deletes before a time.
+func (w *Warehouse) TombstonesBefore(ctx context.Context, name cdc.TableName, before time.Time) (count int64, err error) {
+	err = w.do(ctx, func(s *session) error {
+		return s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&count) },
+			"SELECT count(*) FROM "+s.path(tombstonesOf(name))+" WHERE "+deletedAtColumn+" < ?::TIMESTAMPTZ", stagedTime(before))
+	})
+	return count, err
+}
+
 // KeepsTombstones says why Prune leaves a table alone, or nothing.
 func (t Table) KeepsTombstones() string {
 	switch {

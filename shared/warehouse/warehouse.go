@@ -29,6 +29,8 @@ type Options struct {
 	PromptTimeout time.Duration
 	// Patience is how long an operation waits for other writers. The default is 2 minutes.
 	Patience time.Duration
+	// Borrow has a file that another process holds wait, for up to Patience, if that process will Lend it.
+	Borrow bool
 	// Intercept, if set, is called in place of every statement sent to the warehouse, and sends it
 	// by calling run. An error of its own counts as a broken connection.
 	Intercept func(statement string, run func() error) error
@@ -56,6 +58,7 @@ type Warehouse struct {
 	// statements and conflicts count since the running operation began.
 	statements, conflicts int
 	sent                  atomic.Int64
+	lending               atomic.Bool
 }
 
 // New returns a warehouse, without connecting to it.

@@ -52,7 +52,7 @@ func dynamoDBCalls(t *testing.T) (actions []string) {
 		for _, match := range call.FindAllStringSubmatch(string(source), -1) {
 			if action := match[1] + ":" + match[2]; match[1] == "dynamodb" {
 				actions = append(actions, action)
-			} else if action != "secretsmanager:GetSecretValue" {
+			} else if action != "secretsmanager:GetSecretValue" && action != "lambda:ListEventSourceMappings" {
 				t.Errorf("%s calls %s; allow it in template.yaml and check it here", file, action)
 			}
 		}
@@ -78,6 +78,8 @@ func TestRolesAllowEveryCallAndNoOtherSecret(t *testing.T) {
 			}
 			check(true, env["PINTAIL_CHECKPOINT_TABLE"]+".Arn", tableCalls...)
 			check(true, f.LoggingConfig.LogGroup+".Arn", "logs:CreateLogStream", "logs:PutLogEvents")
+			check(id == batchFunction, "any mapping", "lambda:ListEventSourceMappings")
+			check(p["SubnetIds"] != "" || id == batchFunction && p["MskMappingTopicsHigherCost"] != "", "any subnet", "ec2:DescribeSubnets")
 			check(env["PINTAIL_REGISTRY"] == "glue", "any schema", "glue:GetSchemaVersion")
 			check(p["SecretsKmsKeyArn"] != "", kms["SecretsKmsKeyArn"], "kms:Decrypt")
 

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"maps"
 	"net/http/httptest"
 	"path/filepath"
@@ -75,6 +76,36 @@ func TestKafkaBatchColdWarmFailedAndRetried(t *testing.T) {
 	}
 	e.feeds(d, "SourceLagAlarm", "DeadLettersAlarm")
 	e.ends(`SELECT (`+ordersQuery+`) || ', rejected ' || count(*) FROM _skippr.dead_letters`, "1:shipped 3:shipped 4:new 6:new, rejected 1")
+}
+
+func TestAMappingThatNeverConnectsRaisesAnAlarm(t *testing.T) {
+	e, g, d := deploy(t, account{stack.AWS(t)}, batchFunction, with(msk), roomySeconds)
+	schedule := []byte(d.Resources[batchFunction+"Schedule"].Properties.Target.Input)
+	const idle = `{"Topics": ["a"], "State": "Enabled", "LastProcessingResult": "No records processed"}`
+	for mappings, want := range map[string]string{
+		idle: `"FailingMappings":0`,
+		idle + `, {"Topics": ["b"], "State": "Enabled", "LastProcessingResult": "PROBLEM: SASL authentication failed."}`: `"FailingMappings":1`,
+		`{"Topics": ["a"], "State": "Disabled"}, {"Topics": ["b"], "State": "Disabled"}`:                                 `"FailingMappings":2`,
+	} {
+		g.mappings.Store(&mappings)
+		e.succeeds(schedule)
+		stack.Eventually(t, want, func() error {
+			if !strings.Contains(e.Log(), want) {
+				return errors.New(e.Log())
+			}
+			return nil
+		})
+	}
+	e.feeds(d, "MappingsAlarm")
+	g.mappings.Store(new(""))
+	e.fails(schedule, `"Stop"`, "no event-source mapping")
+
+	commit := strings.TrimSpace(run(t, clone(t), "git", "rev-parse", "--short=12", "HEAD"))
+	for _, want := range []string{"SASL authentication failed", `"commit":"` + commit + `","format":2`} {
+		if !strings.Contains(e.Log(), want) {
+			t.Errorf("the log lacks %s:\n%s", want, e.Log())
+		}
+	}
 }
 
 func TestKafkaBatchTimeouts(t *testing.T) {

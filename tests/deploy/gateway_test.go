@@ -52,6 +52,8 @@ type gateway struct {
 	secretReads atomic.Int32
 	// refuseWrites fails DynamoDB's writes, and hang answers nothing.
 	refuseWrites, hang atomic.Bool
+	// mappings is the JSON of Lambda's list of them.
+	mappings atomic.Pointer[string]
 }
 
 func newGateway(t *testing.T, a account, d deployment, function string) *gateway {
@@ -59,6 +61,13 @@ func newGateway(t *testing.T, a account, d deployment, function string) *gateway
 	must(t, err)
 	g, proxy := &gateway{}, httputil.NewSingleHostReverseProxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/event-source-mappings") {
+			if !d.allows(function, "lambda:ListEventSourceMappings", "*") || r.FormValue("FunctionName") == "" {
+				t.Errorf("%s may not ask for %s", function, r.URL)
+			}
+			_, _ = fmt.Fprintf(w, `{"EventSourceMappings": [%s]}`, *g.mappings.Load())
+			return
+		}
 		body, err := io.ReadAll(r.Body)
 		var call struct{ TableName, SecretID string }
 		if err != nil || json.Unmarshal(body, &call) != nil {

@@ -58,6 +58,10 @@ func applies(t *testing.T, cli, events string) {
 func TestInstalledCLIRunsOutsideTheClone(t *testing.T) {
 	prefix := t.TempDir()
 	run(t, clone(t), "make", "install", "PREFIX="+prefix)
+	want := "pintail " + strings.TrimSpace(run(t, clone(t), "git", "rev-parse", "--short=12", "HEAD")) + ", storage format 2\n"
+	if got := run(t, prefix, filepath.Join(prefix, "bin", "pintail"), "--version"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 	applies(t, filepath.Join(prefix, "bin", "pintail"), filepath.Join(stack.Root(t), "events"))
 }
 

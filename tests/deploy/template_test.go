@@ -36,7 +36,7 @@ var (
 		"KafkaCaSecretArn": secretARN("ca"), "HashKeySecretArn": secretARN("hash"), "MappingFunctionInVpc": "true",
 		"SchemaRegistry": "https://registry.example.com", "SchemaRegistrySecretArn": secretARN("registry"),
 		"AlarmTopicArn": "arn:aws:sns:us-east-1:123456789012:alarms", "HeartbeatTopics": "__debezium-heartbeat.erp",
-		"TransactionTopics": "erp.transaction",
+		"TransactionTopics": "erp.transaction", "AlarmEmail": "data@example.com",
 	}
 )
 
@@ -47,6 +47,7 @@ func combinations() map[string]parameters {
 		"second stack": with(msk, mapped, drained, mongo, audited, signals, vpc, kms, extras, parameters{"AWS::StackName": "other"}),
 		"msk scram":    with(msk, kms, parameters{"MskAuth": "scram", "MskSecretArn": secretARN("AmazonMSK_reader")}),
 		"msk mtls":     with(msk, parameters{"MskAuth": "mtls", "MskSecretArn": secretARN("client")}),
+		"msk open":     with(msk, parameters{"MskAuth": "none", "MappingGeneration": "2", "AlarmEmail": "data@example.com"}),
 		"sasl plain":   with(mapped, drained, parameters{"KafkaAuth": "plain", "ScheduleMinutes": "1"}),
 		"mtls":         with(mapped, drained, parameters{"KafkaAuth": "mtls", "KafkaCaSecretArn": secretARN("ca")}),
 		"oauth": with(mapped, drained, parameters{
@@ -117,8 +118,8 @@ func TestOnlyWhatIsUsedIsCreated(t *testing.T) {
 			want = append(want, "KafkaMappingcrmleads")
 		}
 		if p["MskMappingTopicsHigherCost"]+p["KafkaMappingTopicsHigherCost"] != "" {
-			add("KafkaBatch")
-			want = append(want, "OffsetLagAlarm")
+			add("KafkaBatch", "FunctionSchedule", "FunctionScheduleRole", "FunctionEventInvokeConfig")
+			want = append(want, "OffsetLagAlarm", "MappingsAlarm")
 		}
 		for prefix, sources := range map[string]string{"KafkaDrain": p["ScheduledTopicsLowestCost"] + p["SignalTopic"], "MongoDrain": p["MongoCollections"]} {
 			if sources != "" {
@@ -131,6 +132,15 @@ func TestOnlyWhatIsUsedIsCreated(t *testing.T) {
 		if p["HeartbeatTopics"] != "" {
 			want = append(want, "SilentAlarmdebeziumheartbeaterp")
 		}
+		topic := p["AlarmTopicArn"]
+		if p["AlarmEmail"] != "" {
+			if want = append(want, "AlarmSubscription"); topic == "" {
+				topic, want, outputs = "AlarmTopic", append(want, "AlarmTopic"), append(outputs, "AlarmTopic")
+			}
+			if s := d.Resources["AlarmSubscription"].Properties; s.TopicArn != topic || s.Endpoint != p["AlarmEmail"] {
+				t.Errorf("%q is subscribed to %q, want %q to %q", s.Endpoint, s.TopicArn, p["AlarmEmail"], topic)
+			}
+		}
 		if p["HashKeySecretArn"] != "" {
 			outputs = append(outputs, "HashKeySecretArn")
 		}
@@ -141,8 +151,8 @@ func TestOnlyWhatIsUsedIsCreated(t *testing.T) {
 			t.Errorf("outputs (-want +got):\n%s", diff)
 		}
 		for _, id := range d.ofType("AWS::CloudWatch::Alarm") {
-			if got := strings.Join(d.Resources[id].Properties.AlarmActions, ","); got != p["AlarmTopicArn"] {
-				t.Errorf("%s notifies %q, want %q", id, got, p["AlarmTopicArn"])
+			if got := strings.Join(d.Resources[id].Properties.AlarmActions, ","); got != topic {
+				t.Errorf("%s notifies %q, want %q", id, got, topic)
 			}
 		}
 		if body := d.Resources["Dashboard"].Properties.DashboardBody; !json.Valid([]byte(body)) {
@@ -178,6 +188,12 @@ func TestMappingsCarryTheirAccessSettings(t *testing.T) {
 	}
 }
 
+func TestALaterGenerationOfMappingsHasNewGroups(t *testing.T) {
+	if group := groupOf(deployments(t)["msk open"].Resources["MskMappingshoppublicorders"]); group != "cdc.shop.public.orders.gen2" {
+		t.Errorf("the group is %q", group)
+	}
+}
+
 func groupOf(mapping resource) string {
 	return mapping.Properties.AmazonManagedKafkaEventSourceConfig.ConsumerGroupId + mapping.Properties.SelfManagedKafkaEventSourceConfig.ConsumerGroupId
 }
@@ -185,7 +201,7 @@ func groupOf(mapping resource) string {
 func TestNothingGivesUpOnDataOrRetriesASchedule(t *testing.T) {
 	d := deployments(t)["everything"]
 	table := d.Resources["CheckpointTable"]
-	if table.DeletionPolicy != "Retain" || table.Properties.BillingMode != "PAY_PER_REQUEST" || !table.Properties.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
+	if table.DeletionPolicy != "RetainExceptOnCreate" || table.Properties.BillingMode != "PAY_PER_REQUEST" || !table.Properties.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
 		t.Error("the checkpoint table must be retained, on demand and recoverable")
 	}
 	for _, id := range d.ofType("AWS::Lambda::EventSourceMapping") {
@@ -193,7 +209,7 @@ func TestNothingGivesUpOnDataOrRetriesASchedule(t *testing.T) {
 			t.Errorf("%s would skip a batch that keeps failing", id)
 		}
 	}
-	for _, function := range []string{drainFunction, mongoFunction, auditFunction} {
+	for _, function := range []string{batchFunction, drainFunction, mongoFunction, auditFunction} {
 		if retries := d.Resources[function+"EventInvokeConfig"].Properties.MaximumRetryAttempts; retries == nil || *retries != 0 {
 			t.Errorf("Lambda would retry %s", function)
 		}
@@ -226,6 +242,8 @@ func TestBadParametersAreRefusedWithTheRemedy(t *testing.T) {
 		"aws-msk-iam needs MskCluster":  with(drained, parameters{"KafkaAuth": "aws-msk-iam"}),
 		"list the topics in Msk":        with(mapped, msk, parameters{"KafkaAuth": "aws-msk-iam"}),
 		"need KafkaAuth oauthbearer":    with(drained, parameters{"KafkaOAuthScope": "kafka"}),
+		"even a public one":             with(mapped, vpc, parameters{"KafkaAuth": "tls"}),
+		"one email address":             with(mongo, parameters{"AlarmEmail": "a@example.com,b@example.com"}),
 		"only in a VPC":                 with(mapped, parameters{"KafkaAuth": "plaintext"}),
 		"mappings need MskClusterArn":   with(msk, parameters{"MskClusterArn": ""}),
 		"need MskSecretArn":             with(msk, parameters{"MskAuth": "mtls"}),

@@ -67,6 +67,8 @@ type resource struct {
 		Dimensions            []struct{ Name, Value string }
 		AlarmActions          []string
 		DashboardBody         string
+		TopicArn, Endpoint    string
+		Target                struct{ Input string }
 
 		Name, FunctionName, RoleName, ManagedPolicyName, TableName, AlarmName, LogGroupName, DashboardName string
 	}

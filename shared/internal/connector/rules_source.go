@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"pintail/shared/kafka"
 )
 
 // requirement is a server's variable that must have a value, if the server has it at all.
@@ -68,9 +69,6 @@ func checkGrants(s subject, p *problems) {
 	}
 }
 
-// notInTopics are the characters that Debezium replaces with an underscore in a topic's name.
-var notInTopics = regexp.MustCompile(`[^A-Za-z0-9._-]`)
-
 func checkTables(s subject, p *problems) {
 	if len(s.captured) == 0 {
 		p.tell(Failure, "it captures none of the tables that the source's user can see; check table.include.list, and that --source is the database that it reads")
@@ -85,7 +83,7 @@ func checkTables(s subject, p *problems) {
 	}
 	byTopic := map[string]*table{}
 	for _, t := range s.captured {
-		topic := notInTopics.ReplaceAllString(t.id(), "_")
+		topic := kafka.InTopicName(t.id())
 		if other := byTopic[topic]; other != nil && s.config["topic.naming.strategy"] == "" {
 			p.tell(Failure, "%s share the topic %s, where their rows mix; rename one, or capture it with another connector", named([]*table{other, t}), s.config.prefix()+"."+topic)
 		}

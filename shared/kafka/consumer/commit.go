@@ -103,8 +103,9 @@ func (c *committer) prepare(part *kafka.Part, held holders) {
 		if span.Progress = h.committed.Progress; span.Break == kafka.Recreated {
 			span.Progress = kafka.Progress{}
 		}
-		// A log that starts at 0 excuses a first record at a later offset, as compaction leaves. It is no
-		// excuse if the group has written from this partition before: that table was lost, with its rows.
+		// Say that a new table's first record is at offset 500. If the log still starts at 0, compaction removed the
+		// others and nothing is missing. But if this group has written from the partition before, it loaded 0 to 499
+		// into a table that has since been lost, and the new one lacks those rows.
 		if h.fromZero && span.Progress.Written == 0 {
 			part.Batch.Intact = append(part.Batch.Intact, span.Partition)
 		}

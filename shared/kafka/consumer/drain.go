@@ -30,6 +30,8 @@ type Drainer struct {
 	AlwaysCheck bool
 	// OnSurvey, if set, is told of the cluster's topics as each run begins.
 	OnSurvey func(cluster []string)
+	// OnBacklog, if set, is told how many offsets of tables' topics there are to read, as each run begins.
+	OnBacklog func(offsets int64)
 }
 
 // Report is what a run did.
@@ -109,6 +111,15 @@ func (d Drainer) newRun(ctx context.Context, admin *client) (*run, error) {
 	}
 	if d.OnSurvey != nil {
 		d.OnSurvey(r.survey.cluster)
+	}
+	if d.OnBacklog != nil {
+		var offsets int64
+		for id, p := range r.survey.partitions {
+			if !slices.Contains(d.TransactionTopics, id.topic) {
+				offsets += p.lag(p.commit)
+			}
+		}
+		d.OnBacklog(offsets)
 	}
 	r.claims = newClaims(r.survey)
 	return r, nil

@@ -12,7 +12,12 @@ import (
 // Replay loads all that one topic still holds. It joins no group and moves no offset or checkpoint,
 // so it may run beside the live consumer. batchBytes is as in Drainer.
 func Replay(ctx context.Context, connection Connection, loader *kafka.Loader, topic string, batchBytes int) (Report, error) {
-	d := Drainer{Subscription: Subscription{Connection: connection, Topics: []string{topic}}, Loader: loader, BatchBytes: batchBytes}
+	return Drainer{Subscription: Subscription{Connection: connection}, Loader: loader, BatchBytes: batchBytes}.Replay(ctx, topic)
+}
+
+// Replay is the function Replay, with the drainer's connection, loader and hooks.
+func (d Drainer) Replay(ctx context.Context, topic string) (Report, error) {
+	d.Subscription, d.TransactionTopics = Subscription{Connection: d.Connection, Topics: []string{topic}}, nil
 	admin, err := d.open()
 	if err != nil {
 		return Report{}, err
@@ -35,7 +40,7 @@ func Replay(ctx context.Context, connection Connection, loader *kafka.Loader, to
 	r.claims.joined = true
 	report, err := r.report(ctx, r.load(ctx, ctx, []kgo.Opt{kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts})}))
 	if err == nil && report.Behind == 0 && len(report.Results) > 0 {
-		err = loader.Replayed(ctx, &report.Results[0], func(number int32) (from, to int64) {
+		err = d.Loader.Replayed(ctx, &report.Results[0], func(number int32) (from, to int64) {
 			p := r.survey.partitions[partitionID{topic, number}]
 			return p.start, p.end
 		})

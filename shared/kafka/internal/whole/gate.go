@@ -6,7 +6,6 @@ package whole
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"time"
 
@@ -261,11 +260,9 @@ func (g *Gate) addBoundary(p *partition, record *cdc.Record) error {
 	return nil
 }
 
-var notInTopics = regexp.MustCompile(`[^A-Za-z0-9._-]`)
-
 // topicsOf returns the names that Debezium gives the topic of a table. Oracle's leave out the database.
 func (g *Gate) topicsOf(collection string) []string {
-	name := notInTopics.ReplaceAllString(collection, "_")
+	name := kafka.InTopicName(collection)
 	if _, short, _ := strings.Cut(name, "."); strings.Count(name, ".") == 2 && g.topics[Prefix(g.Topic)+short] != nil {
 		return []string{Prefix(g.Topic) + name, Prefix(g.Topic) + short}
 	}
