@@ -1,5 +1,5 @@
-// Package glob matches the names of topics and collections. The config and both drainers use it,
-// so that a pattern which drains a source also masks it.
+// Package glob matches the names of topics and collections. The config and both drainers use it, so a pattern
+// means the same in each: if app.* selects a collection to drain, the masks under app.* apply to that collection.
 package glob
 
 import (
