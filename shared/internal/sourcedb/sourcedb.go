@@ -35,7 +35,8 @@ type DB struct {
 
 // Open reads a postgres://, postgresql://, mysql:// or mariadb:// URL. PostgreSQL shows application in pg_stat_activity.
 func Open(address, application string) (*DB, error) {
-	// The parsers' errors quote the URL, and an unescaped password would be taken for a host or a database.
+	// A parser's error quotes the URL, password included, so every failure gets this one message. An @ after the host is
+	// refused too: it means that the password has an unescaped /, ? or #, and part of it would be shown as a host or a database.
 	invalid := cdc.Stop("the source URL is not valid; write postgres://USER:PASSWORD@HOST:PORT/DATABASE or mysql://USER:PASSWORD@HOST:PORT, " +
 		"percent-encode any of :/?#@%% in the login, and check the options and the files that they name")
 	location, err := url.Parse(address)
