@@ -48,7 +48,7 @@ func Check(ctx context.Context, t Target) []Result {
 	var listed map[string]deployed
 	var sourceErr, connectErr error
 	asked := make(chan struct{})
-	go func() { // one that hangs must not use up the other's time
+	go func() { // Connect and the source are read at once, so that if one hangs the other still has the whole timeout
 		defer close(asked)
 		if t.Connect != "" {
 			listed, connectErr = listConnectors(ctx, t.Connect)
@@ -161,7 +161,7 @@ func (r *results) checkSourceAlone(src *source) {
 		for _, rule := range publicationRules {
 			r.apply(rule, s, rule.name+" "+name)
 		}
-		for i := from; i < len(*r); i++ { // it may serve something other than Debezium
+		for i := from; i < len(*r); i++ { // at most a warning, since the publication may not be Debezium's
 			(*r)[i].Severity = min((*r)[i].Severity, Warning)
 		}
 	}

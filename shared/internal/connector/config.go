@@ -84,7 +84,7 @@ func (c Config) flatteners() (prefixes []string) {
 	return prefixes
 }
 
-// pairs is for settings that Pintail chose.
+// pairs lists every setting with its value. Call it only on a cure, since a connector's own settings may hold secrets.
 func (c Config) pairs() string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(c)) {

@@ -24,7 +24,7 @@ const longestAnswer = 64 << 20
 
 // listConnectors returns a Connect cluster's connectors by name. No error holds the URL's login, or any of an answer.
 func listConnectors(ctx context.Context, address string) (map[string]deployed, error) {
-	// An unescaped password would be taken for a host or a path, which errors quote.
+	// If a password has an unescaped /, ? or #, part of it parses as the host or the path, and the errors below would quote it.
 	location, err := url.Parse(address)
 	if err != nil || location.Scheme != "http" && location.Scheme != "https" || location.Host == "" ||
 		strings.Contains(location.EscapedPath(), "@") || location.RawQuery+location.Fragment != "" {

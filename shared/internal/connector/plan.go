@@ -38,13 +38,13 @@ type Plan struct {
 	Config Config
 	// SQL is what the source still lacks. An administrator runs it first.
 	SQL []string
-	// Warnings are what neither can cure, and the tables that were left out.
+	// Warnings are the problems that neither Config nor SQL cures, and the tables that were left out.
 	Warnings []string
 
 	Prefix string
 	Tables int
 	Channels
-	// PasswordVariable is the one that the worker must have, unless Options.Password was given.
+	// PasswordVariable is the environment variable that the worker reads the password from. It is empty if Options.Password was given.
 	PasswordVariable string
 }
 
@@ -108,7 +108,8 @@ func Write(ctx context.Context, o Options) (Plan, error) {
 	return plan, nil
 }
 
-// cure applies each rule's settings, and then gathers what the rules still find, which depends on those settings.
+// cure runs the rules twice. The first pass applies the settings that they ask for. The second gathers the SQL and
+// the warnings, which depend on those settings: the publication is checked only once plugin.name is pgoutput.
 func (plan *Plan) cure(s subject) {
 	for _, r := range rules {
 		for _, p := range r.find(s) {
@@ -169,9 +170,9 @@ func (s *source) bareConfig(o Options, prefix string, tables []*table) Config {
 		"name": prefix, "connector.class": s.kind.class(), "topic.prefix": prefix, "table.include.list": s.includeList(tables),
 		"database.hostname": host, "database.port": port, "database.user": s.user, "database.password": o.Password,
 		"key.converter": jsonConverter, "key.converter.schemas.enable": "true", "signal.kafka.bootstrap.servers": brokers,
-		// Connect creates each topic as the brokers would, even where they create none by themselves.
+		// With these, Connect creates the topics even if the brokers' auto-creation is off. -1 takes the brokers' default.
 		"topic.creation.default.partitions": "-1", "topic.creation.default.replication.factor": "-1",
-		// Only one partition keeps the order of commits.
+		// The transaction topic gets a single partition, since Kafka keeps order only within one.
 		"topic.creation.groups": "transactions", "topic.creation.transactions.include": `.*\.transaction`, "topic.creation.transactions.partitions": "1",
 	}
 	if o.Heartbeat > 0 {
@@ -199,7 +200,8 @@ func (s *source) bareConfig(o Options, prefix string, tables []*table) Config {
 	return c
 }
 
-// includeList names each table. Debezium ignores case there, so a table with a twin such as "Orders" turns that off.
+// includeList names each table. Debezium matches the list in any case, so orders would also capture "Orders".
+// Where two tables differ only in case, (?-i) makes the match exact.
 func (s *source) includeList(tables []*table) string {
 	twins := map[string]int{}
 	for _, t := range s.tables {

@@ -17,7 +17,7 @@ const (
 	Failure // changes are lost, or arrive wrong
 )
 
-// problem is what a rule found. Its cure is set and sql, or else is in text, for a person to carry out.
+// problem is what a rule found. set and sql are its cure. If it has neither, text tells a person what to do.
 type problem struct {
 	severity Severity
 	text     string
@@ -82,9 +82,9 @@ type rule struct {
 	name    string
 	applies func(subject) bool
 	check   func(subject, *problems)
-	// passed is what it says when it finds nothing. A rule that only shapes a new configuration has none.
+	// passed is what a check reports when the rule finds nothing. It is empty for a rule that only shapes a new configuration.
 	passed string
-	// aboutTables is set if it means nothing unless the captured tables are known.
+	// aboutTables has the rule skipped when it cannot be worked out which tables the connector captures.
 	aboutTables bool
 }
 
@@ -115,7 +115,8 @@ var (
 		{name: "grants", applies: withOwnUser, check: checkGrants, passed: "its user may read the log and the tables", aboutTables: true},
 		{name: "tables", applies: withSource, check: checkTables, passed: "each has a key, and a topic of its own", aboutTables: true},
 	}
-	// Identities come first, since the source refuses to update a table that is published without one.
+	// A plan's SQL runs in this order. The replica identity must be set first: once a table is published
+	// without one, PostgreSQL refuses every UPDATE and DELETE on it.
 	publicationRules = []rule{
 		{name: "replica identity", applies: withPostgres, check: checkIdentity, passed: "each table's is enough for its key and its TOASTed values", aboutTables: true},
 		{name: "publication", applies: withPostgres, check: checkPublication, passed: "no captured table or operation is left out", aboutTables: true},
@@ -138,7 +139,7 @@ func where(tables []*table, test func(*table) bool) []*table {
 	return slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !test(t) })
 }
 
-// named lists tables for a sentence. A cure names them all.
+// named lists the first few tables, for a message. SQL, which must name them all, uses source.paths.
 func named(tables []*table) string {
 	const most = 10
 	var names []string

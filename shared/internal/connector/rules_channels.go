@@ -41,7 +41,8 @@ func checkSignals(s subject, p *problems) {
 	if topic := c.signalTopic(); wanted != "" && topic != wanted && !isPlaceholder(topic) {
 		p.set(Failure, fmt.Sprintf("it takes signals from %q, and Pintail sends them elsewhere", topic), Config{"signal.kafka.topic": wanted})
 	}
-	// Each connector commits its place in the topic. After a restart, one that shares a group goes on from the other's.
+	// Suppose that two connectors share a consumer group, and one is down. The other commits past the signals
+	// sent meanwhile, so the first never sees them when it restarts.
 	for _, name := range slices.Sorted(maps.Keys(s.neighbours)) {
 		if other := s.neighbours[name]; other.has("signal.enabled.channels", "kafka") && other.signalTopic() == c.signalTopic() && other.signalGroup() == c.signalGroup() {
 			p.set(needed(wanted), fmt.Sprintf("it shares a consumer group with %q, so it misses the signals sent while it is down", name), ownGroup)
@@ -62,7 +63,7 @@ func checkNotifications(s subject, p *problems) {
 	}
 }
 
-// signalTable is the table that Pintail proposes for the marks around each chunk of an incremental snapshot.
+// signalTable is the name that Pintail proposes for the table where Debezium writes a row before and after each chunk of an incremental snapshot.
 const signalTable = "debezium_signal"
 
 // checkIncremental checks that the connector can tell which changes overlap a chunk of a snapshot. It either asks the

@@ -7,8 +7,8 @@ import (
 
 func (s subject) usesPublication() bool { return s.config.is("plugin.name", "pgoutput") }
 
-// checkIdentity looks at each partition as well as at its table: the partition's setting decides what is logged, and
-// the table's how it is labelled.
+// checkIdentity cures a partitioned table and its partitions together. A partition's replica identity decides which
+// old values are logged, but the table's decides whether Debezium is told that they are the whole row or only its key.
 func checkIdentity(s subject, p *problems) {
 	cured := map[*table]bool{}
 	makeFull := func(severity Severity, harm string, tables []*table, lacks func(*table) bool) {
@@ -50,7 +50,8 @@ func checkPublication(s subject, p *problems) {
 	}
 	name := s.config.publication()
 	publication, found := s.source.publications[name]
-	// Partitions are for checkPartitions. ONLY keeps out a table's heirs, which may have no replica identity.
+	// A publication that goes through the root need not list partitions; checkPartitions warns of those that are captured.
+	// The SQL says ONLY, or it would also publish the tables that inherit from one, which may have no replica identity.
 	wanted := where(s.captured, func(t *table) bool { return t.flaw != unlogged && (t.root == nil || !publication.viaRoot) })
 	if !found {
 		tables := ""

@@ -26,10 +26,10 @@ func checkOperations(s subject, p *problems) {
 func checkNulls(s subject, p *problems) {
 	const harm = "a null is sent as its column's default"
 	const keep, keepAtConfluent = "value.converter.replace.null.with.default", "value.converter.ignore.default.for.nullables"
+	useJSON := Config{"value.converter": jsonConverter, "value.converter.schemas.enable": "true", keep: "false"}
 	switch converter := s.config["value.converter"]; {
 	case converter == "": // Connect ignores a connector's value.converter.* unless it also names the converter
-		p.set(Warning, "it uses the worker's converter, whose settings cannot be seen from here, and by default "+harm,
-			Config{"value.converter": jsonConverter, "value.converter.schemas.enable": "true", keep: "false"})
+		p.set(Warning, "it uses the worker's converter, whose settings cannot be seen from here, and by default "+harm, useJSON)
 	case converter == jsonConverter || converter == "JsonConverter" || converter == "Json":
 		if !s.config.is(keep, "false") {
 			p.set(Failure, harm, Config{keep: "false"})
@@ -43,7 +43,7 @@ func checkNulls(s subject, p *problems) {
 			p.set(Failure, "a null is sent as zero, false or empty", Config{optional: "true"})
 		}
 	case strings.HasSuffix(converter, "CloudEventsConverter"):
-		p.set(Failure, "it writes CloudEvents, which Pintail does not read", Config{"value.converter": jsonConverter, "value.converter.schemas.enable": "true", keep: "false"})
+		p.set(Failure, "it writes CloudEvents, which Pintail does not read", useJSON)
 	default:
 		p.tell(Warning, "with a converter other than Kafka's JSON one or Confluent's, it may be that %s, as with Apicurio 2; use one of those, or compare with `pintail verify`", harm)
 	}
@@ -88,8 +88,8 @@ func checkHeartbeats(s subject, p *problems) {
 			p.tell(Warning, "`pintail status` looks for them only in %s; remove %s", kafka.HeartbeatTopic(s.config.prefix()), key)
 		}
 	}
-	// A slot moves only when its own database commits something that the connector is sent. Until then the server keeps
-	// the log of all its databases. A standby cannot write, so there it is for the primary to do.
+	// A slot advances only when the connector is sent a commit. If the captured tables are quiet and others are busy, the
+	// server's WAL piles up, so the heartbeat query makes a commit. A standby cannot run it, since it cannot write.
 	if s.kind == postgres && s.config["heartbeat.action.query"] == "" && (s.source == nil || !s.source.standby) {
 		cure := Config{"heartbeat.action.query": heartbeatQuery}
 		if s.config["message.prefix.include.list"] == "" {

@@ -26,7 +26,7 @@ var requirements = []requirement{
 
 const (
 	oldestPostgres = 130000 // the first that publishes a partitioned table as one
-	// shortRetention is what a long weekend's outage would outlast.
+	// A binlog that is kept for less than shortRetention would lose changes if the connector were down over a long weekend.
 	shortRetention = 3 * 24 * time.Hour
 )
 

@@ -13,7 +13,8 @@ import (
 
 const ownSchemas = "('mysql', 'sys', 'information_schema', 'performance_schema')"
 
-// mySQLTraits each list the tables that have a trait. They are apart because joins on information_schema are slow, and ignore case.
+// mySQLTraits each list the tables that have a trait. They are separate queries because joins on information_schema
+// are slow, and would confuse two tables whose names differ only in case.
 var mySQLTraits = []struct {
 	query string
 	mark  func(*table)
@@ -43,19 +44,19 @@ func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
 		byName[name] = &table{schema: name[0], name: name[1]}
 		s.tables = append(s.tables, byName[name])
 	})
-	for _, trait := range mySQLTraits {
-		err = errors.Join(err, eachTable(trait.query, func(name [2]string) {
+	eachKnown := func(query string, visit func(*table)) error {
+		return eachTable(query, func(name [2]string) {
 			if t := byName[name]; t != nil {
-				trait.mark(t)
+				visit(t)
 			}
-		}))
+		})
+	}
+	for _, trait := range mySQLTraits {
+		err = errors.Join(err, eachKnown(trait.query, trait.mark))
 	}
 	var referring []*table
-	err = errors.Join(err, eachTable("SELECT DISTINCT table_schema, table_name FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL", func(name [2]string) {
-		if t := byName[name]; t != nil {
-			referring = append(referring, t)
-		}
-	}))
+	err = errors.Join(err, eachKnown("SELECT DISTINCT table_schema, table_name FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL",
+		func(t *table) { referring = append(referring, t) }))
 	return errors.Join(err, s.readCascades(ctx, db, referring), s.readMySQLGrants(ctx, db))
 }
 
@@ -66,7 +67,7 @@ func (s *source) readCascades(ctx context.Context, db *sql.DB, tables []*table) 
 	for _, t := range tables {
 		var name, definition string
 		err := db.QueryRowContext(ctx, "SHOW CREATE TABLE "+s.path(t)).Scan(&name, &definition)
-		if _, refused := errors.AsType[*mysql.MySQLError](err); err != nil && !refused { // a grant on some columns does not allow it
+		if _, refused := errors.AsType[*mysql.MySQLError](err); err != nil && !refused { // a user with a grant on only some columns is refused, and the table is passed over
 			return err
 		}
 		t.cascades = cascade.MatchString(definition)

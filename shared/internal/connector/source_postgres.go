@@ -9,7 +9,8 @@ import (
 
 type publication struct {
 	viaRoot, everyOperation bool
-	// tables are those in whose name changes are sent: a partitioned table with viaRoot, and otherwise its partitions.
+	// tables are those that changes are published under: with viaRoot a partitioned table, and otherwise its partitions.
+	// filtered are those of them that have a row filter.
 	tables, filtered map[*table]bool
 }
 
@@ -34,7 +35,8 @@ const postgresServer = `SELECT current_setting('server_version_num')::int, pg_is
 	EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication')
 	FROM pg_roles WHERE rolname = current_user`
 
-// Debezium has a placeholder for the types in the last list. Addresses, ranges and a numeric with a precision are too small to be stored apart.
+// When an update leaves a TOASTed value unchanged, Debezium sends a placeholder for the types in the last list, and a null
+// for others. has_no_placeholder finds those others, except addresses, ranges and a numeric with a precision, which are too small to be TOASTed.
 const postgresTables = `SELECT c.oid, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE 0 END, n.nspname, c.relname,
 		c.relkind = 'p', c.relpersistence = 'u', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
 		c.relreplident::text, i.has_key, i.defers_key, i.identifies_by_key, i.identifies_by_other,
@@ -54,7 +56,7 @@ const postgresTables = `SELECT c.oid, CASE WHEN c.relispartition THEN pg_partiti
 	WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
 	ORDER BY n.nspname, c.relname`
 
-// Row filters came with PostgreSQL 15, so the column is read through JSON.
+// The rowfilter column came with PostgreSQL 15. Read through to_jsonb, it is null on an older server rather than an error.
 const postgresPublications = `SELECT p.pubname, pubviaroot, pubinsert AND pubupdate AND pubdelete AND pubtruncate,
 		coalesce(c.oid, 0), to_jsonb(t)->>'rowfilter' IS NOT NULL
 	FROM pg_publication p LEFT JOIN pg_publication_tables t ON t.pubname = p.pubname
