@@ -8,7 +8,8 @@ import (
 	"pintail/shared/cdc"
 )
 
-// Cipher encrypts, under the hash key, a source's value that a checkpoint must hold although the table has it hashed.
+// Cipher encrypts a value for a checkpoint, with a key derived from the hash key. A snapshot resumes after the last _id
+// that it copied, so it must store the real one; if the table hashes _id, that must not be stored in clear text.
 func (t Table) Cipher() (cipher.AEAD, error) {
 	key, err := hex.DecodeString(t.Digest(cdc.Varchar.Of("\x00checkpoint key")).Text)
 	if err != nil {

@@ -41,7 +41,7 @@ func Load(file string) (Config, error) {
 	return c, nil
 }
 
-// The YAML library names Go types in its errors.
+// The YAML library names Go types in its errors. explain rewrites these two in the terms of the config.
 var (
 	unknownKey = regexp.MustCompile(`field (.*) not found in type \S+`)
 	notAList   = regexp.MustCompile(`cannot unmarshal !!\w+ (.*) into \[\]string`)
@@ -146,7 +146,8 @@ func (c Config) resolve(source string, name cdc.TableName) (Table, error) {
 	return t, nil
 }
 
-// common returns the fields and paths that all of some lists include, and the key. It is nil if there is no list.
+// common returns the key, and each listed field or path that every list includes: [address] and [address.city, name]
+// have address.city in common. With no list it returns nil, which stands for every field.
 func common(includes [][]string, key []string) []string {
 	if includes == nil {
 		return nil

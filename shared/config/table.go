@@ -40,7 +40,8 @@ type Table struct {
 	OnDrop OnDrop `yaml:"on_drop"`
 
 	hashKey []byte
-	// named are the masks of the entry that is the source's own name, and not a glob.
+	// named are the fields under exclude, hash and include in the entry that names this very source. Each should match a field,
+	// whereas a glob's may be meant for other tables.
 	named []string
 	// viewSchema is Config.ViewSchema.
 	viewSchema string
@@ -58,7 +59,7 @@ type DecimalHandling string
 // OnTruncate is what a truncate does to the table.
 type OnTruncate string
 
-// OnWrongFormat is what records do that are another tool's, or in a format that Pintail does not read.
+// OnWrongFormat is what happens when records are another tool's, or in a format that Pintail does not read.
 type OnWrongFormat string
 
 // Mode is whether a collection is copied before it is followed.
@@ -67,7 +68,7 @@ type Mode string
 // OnDrop is what dropping or renaming a collection does to the table.
 type OnDrop string
 
-// The first of each type is its default, which an empty value means too.
+// In each group the first value is the default. An empty value means the same.
 const (
 	MendAuto Mend = "auto"
 	MendAsk  Mend = "ask"
@@ -112,10 +113,11 @@ func (t Table) masks() cdc.Masks {
 	return cdc.Masks{Exclude: t.Exclude, Hash: t.Hash, Include: t.Include}
 }
 
-// Excludes reports whether a column must be dropped. `include` does not apply to a Kafka key's, which only a record shows.
+// Excludes reports whether a column is dropped, because `exclude` lists it or `include` does not.
+// For a column of a Kafka record's key, use ExcludesKey.
 func (t Table) Excludes(field string) bool { return t.masks().Excludes(field) }
 
-// ExcludesKey is Excludes for a column of the table's key.
+// ExcludesKey reports whether `exclude` lists a column. It ignores `include`, since a key's columns are kept without being listed there.
 func (t Table) ExcludesKey(field string) bool { return cdc.Masks{Exclude: t.Exclude}.Excludes(field) }
 
 // Reach says how much of a path in a document is stored.
@@ -126,7 +128,7 @@ func (t Table) Paths() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.Columns)), func(name string) bool { return !strings.Contains(name, ".") })
 }
 
-// pathsText changes whenever documents would give other nested columns.
+// pathsText sums up the settings that make columns of nested fields. It is stored, so that a change to them is noticed.
 func (t Table) pathsText() string {
 	if t.Flatten == 0 && len(t.Paths()) == 0 {
 		return ""
