@@ -24,7 +24,7 @@ type DynamoDB struct {
 
 // NewDynamoDB returns the store of one destination, such as md:analytics. Destinations may share a table.
 func NewDynamoDB(config aws.Config, table, destination string) *DynamoDB {
-	// A connection string's parameters may hold a token, and do not say which database it is.
+	// The destination goes into each item's key, so its parameters are cut off: they may hold a token, and do not identify the database.
 	destination, _, _ = strings.Cut(destination, "?")
 	return &DynamoDB{client: dynamodb.NewFromConfig(config), table: table, destination: destination}
 }
@@ -54,7 +54,8 @@ func (d *DynamoDB) LoadCheckpoint(ctx context.Context, key string) ([]byte, int6
 
 // SwapCheckpoint implements Store.
 func (d *DynamoDB) SwapCheckpoint(ctx context.Context, key string, revision int64, data []byte) (bool, error) {
-	// The SDK repeats a request whose reply was lost. The write's ID keeps that from looking like a rival's.
+	// If a write is stored but its reply is lost, the SDK sends it again, and the revision no longer matches.
+	// The condition also accepts this write's own ID, so that the repeat is not taken for a lost race.
 	write := &types.AttributeValueMemberS{Value: rand.Text()}
 	condition, values := "attribute_not_exists(pk)", map[string]types.AttributeValue{":write": write}
 	if revision != 0 {

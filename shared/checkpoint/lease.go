@@ -28,8 +28,9 @@ type Leased[T any] struct {
 
 // Lease is the right to write one record. It is for one goroutine.
 //
-// The lease and the state are one record, and each write swaps the revision that the holder wrote last.
-// So a holder that stalled cannot move the state back, whatever the clocks say: expiry only spares duplicate work.
+// The lease and the state are one record, and a write succeeds only if the record is still as the holder last wrote it.
+// If a holder stalls and another takes over, the first one's next write fails, whatever their clocks say.
+// So safety does not depend on the expiry, which only keeps two runs from doing the same work.
 type Lease[T any] struct {
 	State T // what Save and Release store
 
@@ -94,7 +95,8 @@ func (l *Lease[T]) Release(ctx context.Context) error { return l.save(ctx, time.
 const shortestRenewal = 250 * time.Millisecond
 
 // KeepAlive extends the lease in the background until stop is called, which must be before Release.
-// It stores again what Save last did, so State may run ahead meanwhile. A failure is left for the next Save to meet.
+// It writes the state as of the last Save, so the caller may change State meanwhile. It reports no error:
+// if the lease is lost, the next Save returns ErrLost.
 func (l *Lease[T]) KeepAlive(ctx context.Context) (stop func()) {
 	stopped := make(chan struct{})
 	var renewing sync.WaitGroup
@@ -127,8 +129,8 @@ func (l *Lease[T]) save(ctx context.Context, expires time.Time) error {
 	return l.write(ctx, expires)
 }
 
-// write reads the record back when a swap does not succeed. If a write was stored and its reply lost, the revision
-// has moved just as if a rival had taken the lease, and only the data can tell the two apart.
+// write stores the saved state. If an earlier write was stored but its reply was lost, the revision has moved, just as if
+// a rival had taken the lease. So when a swap does not succeed, write reads the record back, and goes on if the data is its own.
 func (l *Lease[T]) write(ctx context.Context, expires time.Time) error {
 	data, err := json.Marshal(Leased[json.RawMessage]{State: l.saved, Expires: expires.UTC()})
 	if err != nil {
