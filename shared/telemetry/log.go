@@ -37,7 +37,8 @@ func New(o Options) *Log {
 }
 
 func (l *Log) redactAttr(_ []string, a slog.Attr) slog.Attr {
-	// A password that equals part of a dimension must not detach the metrics from their alarms.
+	// Dimensions are not redacted. If a password happened to be part of the stack's name, the metrics would go under
+	// another name, and the alarms would never see them.
 	if a.Value.Kind() == slog.KindString && a.Key != stackKey && a.Key != functionKey && a.Key != heartbeatKey {
 		a.Value = slog.StringValue(l.Redact(a.Value.String()))
 	}

@@ -10,7 +10,8 @@ import (
 // Redactor removes known secrets from text. The zero Redactor is ready, and safe for concurrent use.
 type Redactor struct {
 	mu sync.RWMutex
-	// secrets is longest first, so that one containing another goes whole. A rotated one stays.
+	// secrets is sorted longest first: if one contains another, replacing the shorter first would leave the rest of the longer.
+	// None is ever removed, so a secret stays hidden after it is rotated.
 	secrets []string
 }
 
