@@ -36,11 +36,11 @@ type Response struct {
 	Behind bool `json:"behind,omitempty"`
 }
 
-// source is the part of a function that its trigger decides. Its constructor adds it to the pipeline's settings.
+// source is the part of a function that depends on its trigger. Its constructor adds what it reads from to the pipeline's settings.
 type source interface {
 	// handle does one invocation's work. It must be safe to repeat.
 	handle(ctx context.Context, payload []byte) (Response, error)
-	// refused reports whether a fresh secret might mend an error of handle.
+	// refused reports whether an error of handle is a refused login. If so, the secrets are read again and handle is retried once.
 	refused(err error) bool
 }
 
@@ -97,7 +97,7 @@ func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if ctx.Err() != nil {
 		err = fmt.Errorf("gave up before Lambda's timeout, and the next attempt will resume; if this repeats, check the network or raise MemoryMB: %w", err)
 	}
-	// The remedy for any failure may be a corrected secret.
+	// A person may fix any failure by correcting a secret, so the next invocation reads them all again.
 	f.reset()
 	f.log.Failed(err)
 	failure := messages.InvokeResponse_Error{Type: "Retry", Message: f.log.Redact(err.Error())}

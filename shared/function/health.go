@@ -10,18 +10,19 @@ import (
 	"pintail/shared/config"
 )
 
-// healthInterval is how long a function that keeps writing goes without reading the health of the other tables.
+// healthInterval is how often a busy function reads every table's health, if no table's health changes and nothing stops.
 const healthInterval = 5 * time.Minute
 
 // healthWatch reports how many of the warehouse's tables are not ok. It counts them all, since a table
 // that has gone quiet is no less suspect. A run that sends no statement reports nothing, and the alarm keeps its state.
 type healthWatch struct {
 	mu sync.Mutex
-	// known is each source's health as last read, and changed says that a batch has shown another.
+	// known is each source's health as last read. changed is set when a result disagrees with it, so that it is read again.
 	known   map[string]cdc.Health
 	changed bool
 	read    time.Time
-	// sources are those that the function has seen beside the warehouse's, and unused the config entries last warned of.
+	// sources are the topics or collections that the last drain found, which may have no table yet. A config entry that matches
+	// none of them, and no table's source, is warned of once: unused are the entries already warned of.
 	sources, unused []string
 }
 
@@ -43,7 +44,8 @@ func (r *resources) noteHealth(result cdc.Result) {
 	r.health.changed = r.health.changed || result.Health != "" && result.Health != r.health.known[result.Source]
 }
 
-// reportHealth follows an invocation that used the warehouse. Its failure is not the invocation's.
+// reportHealth logs how many tables are not ok, after an invocation that used the warehouse.
+// If it cannot read them it only warns, since the invocation's own work is done.
 func (r *resources) reportHealth(ctx context.Context, stopped bool) {
 	h := &r.health
 	if !h.changed && !stopped && time.Since(h.read) < healthInterval {
@@ -68,7 +70,7 @@ func (r *resources) reportHealth(ctx context.Context, stopped bool) {
 func (r *resources) warnOfUnused(ctx context.Context, sources []string) {
 	settings, err := r.config(ctx)
 	if err != nil {
-		return // the invocation has failed for it
+		return // the invocation needs the config too, and reports this error
 	}
 	unused := settings.Unused(sources)
 	for _, entry := range unused {

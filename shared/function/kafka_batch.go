@@ -20,7 +20,7 @@ func KafkaBatch(env Environment) (*Function, error) {
 
 type kafkaBatch struct{ *resources }
 
-// handle fails the batch whole. Retrying only some records would reorder a partition.
+// handle fails the whole batch on any error. Retrying only some records would reorder a partition.
 func (k *kafkaBatch) handle(ctx context.Context, payload []byte) (Response, error) {
 	if isWatch(payload) {
 		return Response{}, k.watch(ctx)

@@ -34,10 +34,11 @@ func (f *Function) operate(ctx context.Context, request ops.Request) ([]byte, er
 		}
 		return json.Marshal(ops.Response{Action: request.Action, Config: string(text)})
 	}
-	// An operator may have just corrected a secret, and doctor must try the stored token rather than a warm connection.
+	// An operator may have just corrected a secret, so they are read again. Doctor also reconnects:
+	// a warm connection would still work although the stored token is now wrong.
 	f.reset()
 	if request.Action == ops.ActionDoctor {
-		_ = f.pipeline.Close() // it is reopened whatever became of it
+		_ = f.pipeline.Close() // even if closing fails, the next use opens a new connection
 	}
 	operations, err := f.pipeline.Ops()
 	if err != nil {

@@ -18,7 +18,7 @@ func isWatch(payload []byte) bool {
 	return len(payload) < 64 && json.Unmarshal(payload, &input) == nil && input.Watch == "mappings"
 }
 
-// watch reports how many of the function's own mappings are not delivering. It leaves the warehouse asleep.
+// watch reports how many of the function's own mappings are not delivering. It sends the warehouse no statement, so it does not wake it.
 func (k *kafkaBatch) watch(ctx context.Context) error {
 	invocation, ok := lambdacontext.FromContext(ctx)
 	if !ok {
