@@ -18,7 +18,8 @@ type Audit struct {
 	OnEnd         func(audit.Ended)
 }
 
-// RunAudit does whatever part of the audit is due, in four fifths of the time that ctx has. The rest is for its last page.
+// RunAudit does whatever part of the audit is due. It starts no new work after four fifths of the time that ctx has,
+// which leaves the rest to finish the page of rows that it is comparing.
 func (p *Pipeline) RunAudit(ctx context.Context) (unfinished bool, err error) {
 	checkpoints, err := p.Checkpoints()
 	if err != nil {

@@ -80,14 +80,15 @@ func (p *Pipeline) drainer(ctx context.Context) (consumer.Drainer, error) {
 		return consumer.Drainer{}, err
 	}
 	loader, err := p.Loader(ctx)
-	// A person at a terminal may well have changed the warehouse since the last run.
+	// An attended run checks even the tables of idle topics, since the person may have just dropped or restored one.
 	return consumer.Drainer{
 		Subscription: subscription, Loader: loader, TransactionTopics: p.Kafka.TransactionTopics,
 		BatchBytes: p.Kafka.BatchBytes, AlwaysCheck: p.Attended, OnSurvey: p.Kafka.OnSurvey, OnBacklog: p.Kafka.OnBacklog,
 	}, err
 }
 
-// DrainKafka joins the group afresh on each run, since a frozen member would be expelled anyway.
+// DrainKafka drains the topics once. It joins the group afresh on each run: Lambda freezes the process between runs,
+// and the group would expel a member that sends no heartbeats.
 func (p *Pipeline) DrainKafka(ctx context.Context) (consumer.Report, error) {
 	drainer, err := p.drainer(ctx)
 	if err != nil {

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// mostDrains bounds one run's drains. Each after the first follows a stop that the mender has got past.
+	// mostDrains bounds one run's drains. A run drains again each time that the mender lets a stopped table go on.
 	mostDrains = 4
-	// timeToDrain is the least that is worth joining the group for.
+	// timeToDrain is the least time that a run must have left to join the group and drain again.
 	timeToDrain = 20 * time.Second
-	// followLook is how often a follower sees whether a look is due.
+	// followLook is how often a follower checks whether the mender has work to do.
 	followLook = 2 * time.Second
 )
 
@@ -47,7 +47,7 @@ func (p *Pipeline) mender(drainer consumer.Drainer) *mend.Mender {
 	return p.warm.mender
 }
 
-// look has the mender take its next steps. told, if set, hears of each table that it changes.
+// look has the mender take each table that is not ok one step further. told, if set, is called for each table that it changes.
 func (p *Pipeline) look(ctx context.Context, drainer consumer.Drainer, told func(cdc.Result)) (mend.Outcome, error) {
 	mender := p.mender(drainer)
 	mender.OnStep = func(result cdc.Result, text string) {
@@ -61,7 +61,8 @@ func (p *Pipeline) look(ctx context.Context, drainer consumer.Drainer, told func
 	return mender.Look(ctx, drainer.Connection)
 }
 
-// lookIfDue spares an unattended run the look unless a table is troubled, or a checkpoint says that one is due.
+// lookIfDue looks only if a table is troubled, a person is waiting, or a checkpoint says that it is time.
+// A look queries the warehouse, which an idle scheduled run must not wake.
 func (p *Pipeline) lookIfDue(ctx context.Context, drainer consumer.Drainer, troubled bool, told func(cdc.Result)) (outcome mend.Outcome, err error) {
 	if p.Attended && p.CheckpointTable == "" {
 		return p.look(ctx, drainer, told)
@@ -92,7 +93,7 @@ func (p *Pipeline) drainAndMend(ctx context.Context, drainer consumer.Drainer) (
 			break
 		}
 		outcome, failed := p.lookIfDue(ctx, drainer, err != nil || slices.ContainsFunc(report.Results, isTroubled), done.Add)
-		if ctx.Err() != nil && report.Behind > 0 { // the backlog took the run's time, and the look is still due
+		if ctx.Err() != nil && report.Behind > 0 { // the drain used up the time, which is no failure: a later run will look
 			failed = nil
 		}
 		deadline, bounded := ctx.Deadline()
@@ -104,7 +105,8 @@ func (p *Pipeline) drainAndMend(ctx context.Context, drainer consumer.Drainer) (
 	return report, err
 }
 
-// followAndMend looks beside a follower, and starts that afresh when a stopped table can go on.
+// followAndMend follows the topics while the mender looks in the background. When a stopped table can go on,
+// it restarts the follower, so that the table's topic is read again.
 func (p *Pipeline) followAndMend(ctx context.Context, drainer consumer.Drainer, onError func(error)) error {
 	var troubled atomic.Bool
 	onBatch := drainer.Loader.OnBatch
@@ -141,7 +143,7 @@ func (p *Pipeline) followAndMend(ctx context.Context, drainer consumer.Drainer, 
 }
 
 func (p *Pipeline) lookUntilResumed(ctx context.Context, done <-chan struct{}, drainer consumer.Drainer, troubled *atomic.Bool, onError func(error)) bool {
-	// Each look costs the warehouse a statement, so they thin out while nothing comes of them.
+	// Each look costs the warehouse a statement, so the pause grows until a look changes a table.
 	const longestPause = time.Minute
 	var next time.Time
 	for pause := followLook; ; {
@@ -161,14 +163,16 @@ func (p *Pipeline) lookUntilResumed(ctx context.Context, done <-chan struct{}, d
 		} else if err != nil && ctx.Err() == nil {
 			onError(err)
 		}
-		// Nothing tells a follower of another process's findings.
+		// Another process, such as `pintail verify`, may give a table a finding without the follower hearing of it.
+		// So it looks again within five minutes, even if nothing is due.
 		if next = time.Now().Add(5 * longestPause); outcome.Next.Before(next) {
 			next = outcome.Next
 		}
 	}
 }
 
-// requestSnapshot is a person's word to mend a table. The drains that follow do the rest.
+// requestSnapshot records that a person has asked for a table's snapshot, and has the mender act on that at once.
+// Later drains load the snapshot and finish the mending.
 func (p *Pipeline) requestSnapshot(ctx context.Context, t warehouse.Table) error {
 	drainer, err := p.drainer(ctx)
 	if err != nil {

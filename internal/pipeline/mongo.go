@@ -8,7 +8,8 @@ import (
 	"pintail/shared/mongo"
 )
 
-// DrainMongo connects afresh on each run: after minutes frozen, a pool holds only dead sockets.
+// DrainMongo drains the collections once. It connects afresh on each run: Lambda freezes the process between runs,
+// and minutes later a pool would hold only dead sockets.
 func (p *Pipeline) DrainMongo(ctx context.Context) ([]mongo.Outcome, error) {
 	drainer, err := p.mongoDrainer(ctx)
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 	"pintail/shared/warehouse"
 )
 
-// Pipeline builds each part when it is first needed, and keeps those that are worth keeping warm.
-// Its Settings may be added to until then, apart from the warehouse's.
+// Pipeline builds each part when it is first needed, and keeps those that are worth keeping warm. A caller may go on
+// filling in Settings until the first use, except for Settings.Warehouse, which New has already read.
 type Pipeline struct {
 	Settings
 	Warehouse *warehouse.Warehouse

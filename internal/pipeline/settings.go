@@ -56,7 +56,7 @@ const Glue = "glue"
 
 // Kafka is a cluster, and the topics to drain from it.
 type Kafka struct {
-	// Connection need not fill in AWS.
+	// Connection returns the brokers and the login. For MSK IAM, the pipeline adds the AWS credentials.
 	Connection func(context.Context) (consumer.Connection, error)
 	Group      string
 	Topics     []string
@@ -104,8 +104,8 @@ type Mongo struct {
 // Memory is the megabytes that a function has.
 type Memory int64
 
-// DuckDBBytes is DuckDB's share. DuckDB and Go would each size themselves by the host. Their two shares leave
-// a fifth for the MotherDuck extension and for what neither of them counts.
+// DuckDBBytes is DuckDB's memory limit. Left alone, DuckDB and Go would each take the whole machine's memory for their own.
+// So each gets two fifths, and the last fifth is for the MotherDuck extension and for what neither counts.
 func (m Memory) DuckDBBytes() int64 { return int64(m) << 20 * 2 / 5 }
 
 // GoBytes is Go's share.
