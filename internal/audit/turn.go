@@ -38,7 +38,8 @@ func (r *run) turn(ctx context.Context, name cdc.TableName, until time.Time) (pa
 		}
 		r.tables, r.read = tables, time.Now()
 	}
-	// The queue's lease is the one that counts. This one only keeps a run that lost it from moving the walk back.
+	// The queue's lease is what keeps other runs out, so this one has no term. Seizing it makes
+	// the next save fail for a run that has lost the queue, which would otherwise move the walk back.
 	walk, err := checkpoint.Seize[verify.Walk](ctx, r.Store, fmt.Sprintf("%s/%q.%q", queueKey, name.Schema, name.Name), 0)
 	if err != nil {
 		return pause, err
@@ -106,13 +107,13 @@ func (r *run) compare(ctx context.Context, t warehouse.Table, walk *verify.Walk,
 	return end(Differs, "")
 }
 
-// mend starts the mending of a table that differs. A topic's is the Kafka drainer's job.
-// A collection's needs only a note in its checkpoint, under the same limits.
+// mend starts the mending of a table that differs. For a topic it wakes the Kafka drainer, which does the rest.
+// For a collection it asks for a resync, within the same limit on tries and the same `mend` setting.
 func (r *run) mend(ctx context.Context, t warehouse.Table) error {
 	if t.State.Source != cdc.Collection {
 		return r.Wake(ctx)
 	}
-	settings, err := verify.SettingsOf(r.config, t)
+	settings, err := r.config.Stored(t.Source, t.Name)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (c *connector) tend(ctx context.Context) error {
 	if wanting == nil {
 		return c.sayWaiting(ctx)
 	}
-	busy := slices.ContainsFunc(c.tables, c.occupies) // whose request has said when to look again
+	busy := slices.ContainsFunc(c.tables, c.occupies) // if so, follow has already set the next look
 	if !busy {
 		c.lookBy(0)
 		busy, err = c.isSnapshotting(ctx)
@@ -90,7 +90,7 @@ func (c *connector) isReady(ctx context.Context, t *warehouse.Table) (bool, erro
 		return false, nil
 	}
 	if slices.ContainsFunc(t.State.Findings, func(f cdc.Finding) bool { return f.Kind.AwaitsOldRows() && f.Basis.Witness == "" }) {
-		reviewed, err := c.Warehouse.Review(ctx, t.Name) // which a kill has cut short
+		reviewed, err := c.Warehouse.Review(ctx, t.Name) // a process was killed between a batch and its review
 		if c.update(t, reviewed, err, ""); err != nil || !t.State.WantsSnapshot() {
 			return false, err
 		}
@@ -102,7 +102,8 @@ func (c *connector) isReady(ctx context.Context, t *warehouse.Table) (bool, erro
 	if err := c.hold(ctx, t, reason); err != nil || reason != "" {
 		return false, err
 	}
-	// Records that are still unread may yet explain a finding: the truncate that preceded another partition's create, or the change that a comparison missed.
+	// Records that are still unread may yet clear a finding. A create can meet a row because the truncate before it waits
+	// in another partition, and a comparison can differ because a change is on its way. So the table must first catch up to the finding.
 	var until time.Time
 	for _, f := range t.State.Findings {
 		if until = latestOf(until, f.Basis.Compared); f.Kind == cdc.RowExtra || f.Kind == cdc.RowsLeft {
@@ -179,7 +180,7 @@ func (c *connector) ask(ctx context.Context, wanting []warehouse.Table) (err err
 	for _, asked := range withRequest(all, r.ID) {
 		t := &c.tables[slices.IndexFunc(c.tables, func(t warehouse.Table) bool { return t.Name == asked.Name })]
 		t.State = t.State.Clone()
-		t.State.Clear(func(f cdc.Finding) bool { return f.Kind == cdc.Snapshotting }) // it said that the table waited, so the request is news
+		t.State.Clear(func(f cdc.Finding) bool { return f.Kind == cdc.Snapshotting }) // it only said that the table waited, so update must report the request as new
 		c.update(t, asked, nil, "")
 	}
 	return c.send(ctx, r)

@@ -32,7 +32,7 @@ func IfDue(ctx context.Context, store checkpoint.Store, now bool, look func() (n
 		if !now {
 			return nil
 		}
-		// The look may put a request in flight, and then be killed.
+		// The look is made due first. Otherwise, if it sent a request and was then killed, no run would follow that up until the stored time.
 		if err := Wake(ctx, store); err != nil {
 			return err
 		}

@@ -49,7 +49,8 @@ func (c *connector) follow(ctx context.Context, t *warehouse.Table) error {
 	return c.await(ctx, t, a)
 }
 
-// noteBrokenScan doubts a table that may get another's rows, and has one of the connector's tables remember the failure.
+// noteBrokenScan raises RowsForeign on a table that may get another's rows. It also raises ScanFailed,
+// on just one of the connector's tables, so that later requests are for blocking snapshots.
 func (c *connector) noteBrokenScan(ctx context.Context, t *warehouse.Table, a *answer) error {
 	var found []cdc.Finding
 	if a.broke != "" && !c.mayHoldAChunk() {
@@ -57,7 +58,7 @@ func (c *connector) noteBrokenScan(ctx context.Context, t *warehouse.Table, a *a
 			"the connector %q failed in an incremental snapshot of %q, and could send rows left from it as another table's, so Pintail asks it only for blocking snapshots. Restart it, then run `pintail dismiss` on this table",
 			c.server, a.broke)})
 	}
-	// One that the request is to answer is from an earlier failure, and is raised anew.
+	// A RowsForeign from before the request is about an earlier failure, and this snapshot would clear it. So it is raised again.
 	known := t.State.Finding(cdc.RowsForeign, "")
 	if a.mayBeMixed(kafka.Collection(originOf(*t))) && (known == nil || known.Time.Before(t.State.Mending.Request.Time)) {
 		found = append(found, cdc.Finding{Kind: cdc.RowsForeign, Time: time.Now(), Text: fmt.Sprintf(
@@ -89,7 +90,8 @@ func (c *connector) finish(ctx context.Context, t *warehouse.Table, ended time.T
 		c.lookBy(0)
 		return err
 	}
-	// Compaction removes a snapshot's row for the sake of a later change, which the table must then have too.
+	// Say that a row changes soon after the snapshot sent it, and compaction removes the snapshot's record. Until that change is
+	// loaded, the row looks as if the snapshot lacked it, and a sweep would remove it. So after a hole, the table must catch up to then too.
 	if hole := t.Progress.LastHole(); r.Until.IsZero() && hole.After(until) {
 		waiting, err := c.amendRequest(ctx, t, func(s *cdc.State) { s.Mending.Request.Until = hole })
 		if c.update(t, waiting, err, ""); err != nil || t.State.Mending.Request == nil || t.State.Mending.Request.ID != r.ID {
@@ -108,7 +110,7 @@ func (c *connector) finish(ctx context.Context, t *warehouse.Table, ended time.T
 		}
 		scanned -= max(end-r.Starts[partition], 0)
 	}
-	// Each row that was scanned is sent, or left out for a change that was. So fewer records than rows means that some went elsewhere.
+	// For each row that it scans, the connector sends the row or a newer change to it. Fewer records than rows means that some went to another topic.
 	if scanned > 0 {
 		return c.fail(ctx, t, cdc.Misrouted)
 	}
@@ -147,7 +149,7 @@ func heldBy(t warehouse.Table) cdc.Ends {
 func (c *connector) await(ctx context.Context, t *warehouse.Table, a *answer) error {
 	r := t.State.Mending.Request
 	heard := latestOf(r.Time, a.sent, a.latest)
-	for _, other := range c.tables { // whose turn may come first
+	for _, other := range c.tables { // a snapshot reads one table at a time, so another's rows are a sign of life
 		heard = latestOf(heard, other.Progress.LastRead())
 	}
 	overdue := heard.Add(c.timeout)

@@ -24,7 +24,7 @@ const (
 	silentLook = time.Hour
 )
 
-// Mender keeps all that matters with the tables, so any process can go on from where another was killed.
+// Mender stores its progress in the tables' records, so any process can go on from where another was killed.
 // It reads no table's topic for its rows: a drainer or a mapping does. It is for one goroutine.
 type Mender struct {
 	Warehouse *warehouse.Warehouse
@@ -122,7 +122,8 @@ func unfit(t warehouse.Table) string {
 	return ""
 }
 
-// asksFirst is true too of a table that keeps truncated rows, which a sweep would remove.
+// asksFirst reports whether a table is mended only with a person's consent. Besides `mend: ask`,
+// that is so with `on_truncate: ignore`, since a sweep would remove the rows that it keeps.
 func (l *look) asksFirst(t warehouse.Table) bool {
 	settings, err := l.Config.Topic(t.Source)
 	return err != nil || settings.Mend == config.MendAsk || settings.OnTruncate == config.TruncateIgnore // a config that fails has stopped the table

@@ -41,7 +41,7 @@ func seed(ctx context.Context, file string, rows int) (err error) {
 	w := warehouse.New(warehouse.Options{Target: file})
 	defer func() { err = errors.Join(err, w.Close()) }()
 	random := rand.New(rand.NewPCG(3, 4))
-	batch := cdc.Batch{Source: topic, Table: cdc.TableName{Schema: "shop_public", Name: "orders"}}
+	batch := cdc.Batch{Source: topic, Kind: cdc.Topic, Table: cdc.TableName{Schema: "shop_public", Name: "orders"}}
 	for id := range int64(rows) {
 		fields := randomOrder(random, id).fields()
 		batch.Changes = append(batch.Changes, cdc.Change{

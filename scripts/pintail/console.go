@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,19 +16,20 @@ import (
 // console is a command's terminal. Results go to out; progress, warnings and errors to err.
 // Everything printed through it has its control characters escaped.
 type console struct {
-	in       io.Reader
-	out, err io.Writer
+	questions *questioner
+	out, err  io.Writer
 	// watched says that a person is reading the results.
 	watched bool
 	bar     *bar
 }
 
 func newConsole(in io.Reader, out, err io.Writer) *console {
-	c := &console{in: in, out: out, err: err, watched: isTerminal(out)}
+	c := &console{out: out, err: err, watched: isTerminal(out)}
 	if isTerminal(err) && os.Getenv("TERM") != "dumb" {
 		c.bar = &bar{terminal: err}
 		c.out, c.err = clearing{out, c.bar}, clearing{err, c.bar}
 	}
+	c.questions = newQuestioner(in, c.err)
 	return c
 }
 
@@ -72,19 +71,6 @@ func printJSON[T any](c *console, result T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
-}
-
-// confirm asks before something that cannot be undone, unless yes is set.
-func (c *console) confirm(yes bool, format string, args ...any) error {
-	if yes {
-		return nil
-	}
-	_, _ = fmt.Fprint(c.err, printable(fmt.Sprintf(format, args...))+" Continue? [y/N] ")
-	answer, _ := bufio.NewReader(c.in).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was changed; answer y, or pass --yes")
-	}
-	return nil
 }
 
 // printable escapes what a terminal would obey rather than show.

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/mongo"
 	"pintail/shared/ops"
@@ -125,7 +126,7 @@ func coordinates(record cdc.Record) string {
 
 // discard deletes the listed IDs alone, so none that arrived since the question goes unseen.
 func (d deadLettersCommand) discard(ctx context.Context, c *console, w *warehouse.Warehouse, ids []string) error {
-	if err := c.confirm(d.Yes || len(ids) == 0, "%d dead letters will be deleted, and their changes never applied.", len(ids)); err != nil {
+	if err := c.confirm(d.Yes || len(ids) == 0, "%s will be deleted, and never applied.", english.Count(len(ids), "dead letter")); err != nil {
 		return err
 	}
 	discarded, err := w.DiscardDeadLetters(ctx, warehouse.DeadLetterFilter{IDs: append([]string{}, ids...)})
@@ -137,6 +138,6 @@ func (d deadLettersCommand) discard(ctx context.Context, c *console, w *warehous
 			Discarded int64 `json:"discarded"`
 		}{discarded})
 	}
-	c.say("Discarded %d dead letters.", discarded)
+	c.say("Discarded %s.", english.Count(discarded, "dead letter"))
 	return nil
 }

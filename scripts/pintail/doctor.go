@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"pintail/internal/pipeline"
 	"pintail/shared/ops"
@@ -128,7 +129,7 @@ func (d doctorCommand) print(c *console, report doctorReport) error {
 	}
 	var rows [][]string
 	for _, check := range report.Checks {
-		row := []string{string(check.Verdict), string(check.Part), check.Text}
+		row := []string{string(check.Verdict), string(check.Part), strings.ReplaceAll(check.Text, "\n", " ")}
 		if check.Subject != "" {
 			row[1] += " " + check.Subject
 		}

@@ -42,7 +42,14 @@ func TestDrainKafkaReportsANewWarehouseAndReplayFillsIt(t *testing.T) {
 	load(t, 0, command("drain", "kafka", "--db", first)...)
 	expectOrders(t, first, "1", "2")
 
-	if _, stderr := load(t, 0, command("drain", "kafka", "--db", second)...); !strings.Contains(stderr, "pintail replay") {
+	if _, stderr := load(t, exitFailure, command("drain", "kafka", "--db", second)...); strings.Count(stderr, "\n") != 2 || !strings.Contains(stderr, "--group pintail-2") {
+		t.Fatalf("the default group got other advice than two lines:\n%s", stderr)
+	}
+	own := warehousetest.File(t)
+	load(t, 0, command("drain", "kafka", "--db", own, "--group", "pintail-2")...)
+	expectOrders(t, own, "1", "2")
+
+	if _, stderr := load(t, 0, command("drain", "kafka", "--db", second, "--group", "pintail")...); !strings.Contains(stderr, "pintail replay") {
 		t.Fatalf("no word of the offsets that the warehouse lacks:\n%s", stderr)
 	}
 	if results, stderr := load(t, 0, command("replay", "--db", second)...); results[0].Upserted != 2 || strings.Contains(stderr, "incomplete") {

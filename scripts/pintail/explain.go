@@ -106,7 +106,7 @@ func (e rowArguments) match(c config.Config, t warehouse.Table) ([]cdc.Field, er
 
 // namedBy returns the fields by which a person names a table's rows.
 func namedBy(state cdc.State) []string {
-	if state.Column(cdc.IdentityField) >= 0 {
+	if state.HoldsDocuments() {
 		return []string{document.ID}
 	}
 	return state.Key

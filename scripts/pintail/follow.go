@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 )
 
@@ -41,7 +42,7 @@ func (f *follower) batch(r cdc.Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.add(r); r.Stamp != (cdc.Stamp{}) { // which heartbeats alone do not have
-		f.console.note("%s: %d upserted, %d deleted, %d dead letters", r.Table, r.Upserted, r.Deleted, r.DeadLetters)
+		f.console.note("%s: %d upserted, %d deleted, %s", r.Table, r.Upserted, r.Deleted, english.Count(r.DeadLetters, "dead letter"))
 	}
 }
 

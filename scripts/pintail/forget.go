@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/ops"
 	"pintail/shared/warehouse"
@@ -61,8 +62,8 @@ func (f forgetCommand) Run(ctx context.Context, c *console) error {
 		if f.JSON {
 			return printJSON(c, result)
 		}
-		c.say("%s: erased %d tombstones, %d versions and %d dead letters. The row may still be in:\n  %s",
-			t.Name, result.Tombstones, result.Versions, result.DeadLetters, strings.Join(result.Unreached, "\n  "))
+		c.say("%s: erased %s, %s and %s. The row may still be in:\n  %s", t.Name, english.Count(result.Tombstones, "tombstone"),
+			english.Count(result.Versions, "version"), english.Count(result.DeadLetters, "dead letter"), strings.Join(result.Unreached, "\n  "))
 		return nil
 	})
 }

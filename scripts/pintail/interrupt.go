@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 )
 
@@ -22,7 +23,7 @@ func (i interruption) Error() string {
 	if i.loading && i.committed == 0 {
 		said = "interrupted before any record was committed; run it again to go on"
 	} else if i.loading {
-		said = fmt.Sprintf("interrupted; %d records are committed, and the rest are not. Run it again to go on", i.committed)
+		said = fmt.Sprintf("interrupted after committing %s; run it again to go on", english.Count(i.committed, "record"))
 	}
 	return strings.Join(append(stopsIn(i.cause), said), "\n")
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/mongo"
 	"pintail/shared/verify"
@@ -69,7 +70,7 @@ func (p *copyProgress) snapshot(collection string, now mongo.SnapshotProgress) {
 	}
 	p.latest[collection] = now
 	if now.Copied == 0 {
-		p.console.note("%s: copying about %d documents (%s)", collection, now.Total, now.Reason)
+		p.console.note("%s: copying about %s (%s)", collection, english.Count(now.Total, "document"), now.Reason)
 		p.noted[collection] = time.Now()
 	} else if p.console.bar == nil && time.Since(p.noted[collection]) > noteEvery {
 		p.console.note("%s: copied %d of about %d documents", collection, now.Copied, max(now.Total, now.Copied))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/mongo"
 	"pintail/shared/ops"
@@ -58,7 +59,7 @@ func (p pruneCommand) Run(ctx context.Context, c *console) error {
 			return err
 		}
 		before := time.Now().Add(-time.Duration(p.OlderThan))
-		if err := c.confirm(p.Yes, "Tombstones from before %s will be removed from %d tables.", before.UTC().Format(time.RFC3339), len(tables)); err != nil {
+		if err := c.confirm(p.Yes, "Tombstones from before %s will be removed from %s.", before.UTC().Format(time.RFC3339), english.Count(len(tables), "table")); err != nil {
 			return err
 		}
 		results, rows, problems := []pruned{}, [][]string{}, []error{}

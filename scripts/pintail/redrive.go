@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/kafka"
 	"pintail/shared/mongo"
@@ -51,7 +52,7 @@ func (r redriveCommand) Run(ctx context.Context, c *console) error {
 			run.retry(ctx, letters)
 		}
 		if run.withheld > 0 {
-			defer c.note("%d dead letters were kept without their content, because of masks. Read them again with `pintail replay` or `pintail resync`, then discard them.", run.withheld)
+			defer c.note("Masks left %s with no content. Read the source again with `pintail replay` or `pintail resync`, then discard them.", english.Count(run.withheld, "dead letter"))
 		}
 		if len(ids) == 0 && !r.JSON {
 			c.say("There are no dead letters.")

@@ -108,7 +108,7 @@ func TestPruneAsksAndLetsNoReplayRestoreARow(t *testing.T) {
 	d.apply(0, valued("c", 10, 1), valued("d", 20, 1), valued("c", 30, 2))
 	d.typed("", 1, "prune", "--older-than", "0d")
 	d.typed("", exitUsage, "prune", "--older-than", "soon")
-	d.says("shop_public.orders 0 1", "prune", "--older-than", "36500d", "--yes")
+	d.says("shop_public.orders 0 1 1 newer than --older-than", "prune", "--older-than", "36500d", "--yes")
 	d.says("shop_public.orders 1 0", "prune", "--older-than", "0d", "--yes")
 	d.apply(0, valued("c", 10, 1))
 	d.holds("2", "id")

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/smithy-go"
 
+	"pintail/internal/setup"
 	"pintail/shared/config"
 	"pintail/shared/ops"
 	"pintail/shared/secrets"
@@ -97,19 +98,18 @@ func readStack(stack types.Stack) *deployment {
 			d.functions = append(d.functions, f)
 		}
 	}
-	for _, p := range stack.Parameters {
-		switch value := aws.ToString(p.ParameterValue); aws.ToString(p.ParameterKey) {
-		case "Staging":
-			d.staging = warehouse.Staging(value)
-		case "AlarmTopicArn":
-			d.alarmTopic = cmp.Or(value, d.alarmTopic)
-		case "SignalTopic":
-			d.channels.Signals = value
-		case "NotificationTopic":
-			d.channels.Notifications = value
-		}
-	}
+	values := parametersOf(stack)
+	d.staging, d.alarmTopic = warehouse.Staging(values[setup.Staging]), cmp.Or(values[setup.AlarmTopic], d.alarmTopic)
+	d.channels = ops.Channels{Signals: values[setup.SignalTopic], Notifications: values[setup.NotificationTopic]}
 	return d
+}
+
+func parametersOf(stack types.Stack) setup.Values {
+	values := setup.Values{}
+	for _, p := range stack.Parameters {
+		values[setup.Parameter(aws.ToString(p.ParameterKey))] = aws.ToString(p.ParameterValue)
+	}
+	return values
 }
 
 func (d *deployment) token(ctx context.Context, refresh bool) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
+	"pintail/internal/english"
 	"pintail/shared/ops"
 )
 
@@ -36,7 +37,7 @@ func (d *deployment) checkAlarms(ctx context.Context) (checks ops.Checks) {
 	}
 	switch {
 	case confirmed > 0:
-		checks.Add(ops.PartAlarms, "", ops.Passed, "their topic has confirmed subscriptions: %d", confirmed)
+		checks.Add(ops.PartAlarms, "", ops.Passed, "their topic has %s", english.Count(confirmed, "confirmed subscription"))
 	case pending > 0:
 		checks.Add(ops.PartAlarms, "", ops.Warned, "they notify nobody until the subscription is confirmed; open the link in the email from AWS Notifications")
 	default:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"go.yaml.in/yaml/v3"
 
+	"pintail/internal/setup"
 	"pintail/internal/stack"
 	"pintail/internal/warehousetest"
 	"pintail/shared/function"
@@ -34,9 +36,12 @@ type deployedStack struct {
 	// outputs are the stack's. Each function has the name of its folder.
 	outputs map[string]string
 	env     map[string]string
+	// parameters are those that it was deployed with, besides the signal topic in env.
+	parameters setup.Values
 	// mappings is the JSON of Lambda's list.
 	mappings string
 	log      strings.Builder
+	template string
 }
 
 func deployStack(t *testing.T, config string) *deployedStack {
@@ -51,7 +56,7 @@ func deployStack(t *testing.T, config string) *deployedStack {
 		t.Fatal(err)
 	}
 	db := warehousetest.File(t)
-	s := &deployedStack{t: t, secrets: secretsmanager.NewFromConfig(moto.Config)}
+	s := &deployedStack{t: t, secrets: secretsmanager.NewFromConfig(moto.Config), template: filepath.Join(stack.Root(t), templateFile)}
 	s.outputs = map[string]string{"Database": db, "CheckpointTable": "checkpoints", "TokenSecretArn": s.secret("token", "the-token"), "HashKeySecretArn": s.secret("hash", "the-hash-key-of-the-stack")}
 	s.env = map[string]string{
 		"PINTAIL_STACK": "shop", "PINTAIL_DB": db, "PINTAIL_CHECKPOINT_TABLE": "checkpoints", "PINTAIL_HASH_KEY_SECRET": s.outputs["HashKeySecretArn"],
@@ -91,20 +96,24 @@ func (s *deployedStack) describeStacks(w http.ResponseWriter, r *http.Request) {
 	var template struct {
 		Outputs map[string]yaml.Node `yaml:"Outputs"`
 	}
-	text, err := os.ReadFile("../../template.yaml")
+	text, err := os.ReadFile(s.template)
 	if err := errors.Join(err, yaml.Unmarshal(text, &template)); err != nil {
 		s.t.Error(err)
 	}
-	var members strings.Builder
+	var members, parameters strings.Builder
+	all := setup.Values{setup.SignalTopic: s.env["PINTAIL_SIGNAL_TOPIC"]}
+	maps.Copy(all, s.parameters)
+	for key, value := range all {
+		fmt.Fprintf(&parameters, "<member><ParameterKey>%s</ParameterKey><ParameterValue>%s</ParameterValue></member>", key, html.EscapeString(value))
+	}
 	for key := range template.Outputs {
 		if value := s.outputs[key]; value != "" {
 			fmt.Fprintf(&members, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", key, html.EscapeString(value))
 		}
 	}
 	_, _ = fmt.Fprintf(w, `<DescribeStacksResponse><DescribeStacksResult><Stacks><member><StackName>shop</StackName>
-		<StackStatus>CREATE_COMPLETE</StackStatus><Outputs>%s</Outputs>
-		<Parameters><member><ParameterKey>SignalTopic</ParameterKey><ParameterValue>%s</ParameterValue></member></Parameters>
-		</member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, &members, s.env["PINTAIL_SIGNAL_TOPIC"])
+		<StackStatus>CREATE_COMPLETE</StackStatus><Outputs>%s</Outputs><Parameters>%s</Parameters>
+		</member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, &members, &parameters)
 }
 
 func (s *deployedStack) serveInvoke(w http.ResponseWriter, r *http.Request) {

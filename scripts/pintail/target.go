@@ -25,7 +25,8 @@ type target struct {
 	CheckpointTable string            `env:"PINTAIL_CHECKPOINT_TABLE" placeholder:"NAME" help:"A DynamoDB table for checkpoints. The default keeps them in the warehouse."`
 	JSON            bool              `name:"json" help:"Print JSON."`
 
-	// exclusive is for a drain, which must not take a file from a follower: that would sit on its partitions meanwhile.
+	// exclusive commands do not borrow a file from a follower. A drain would wait for partitions that the paused
+	// follower still holds, and verify would report every change that the source made during the pause.
 	exclusive bool
 }
 

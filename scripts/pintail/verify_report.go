@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/kafka"
 	"pintail/shared/ops"
@@ -32,9 +33,9 @@ func printReport(c *console, r verify.Report) error {
 	if r.Repaired > 0 {
 		outcome = strconv.FormatInt(r.Repaired, 10) + " repaired, which leaves " + outcome
 	}
-	c.say("%s (%d rows) against %s (%d rows): %s", r.Table, r.TableRows, r.Source, r.SourceRows, outcome)
+	c.say("%s (%s) against %s (%s): %s", r.Table, english.Count(r.TableRows, "row"), r.Source, english.Count(r.SourceRows, "row"), outcome)
 	if r.Changing > 0 {
-		c.say("not compared: %d rows that the pipeline kept rewriting", r.Changing)
+		c.say("not compared: %s that the pipeline kept rewriting", english.Count(r.Changing, "row"))
 	}
 	for _, column := range r.NotCompared {
 		c.say("not compared: column %q: %s", column.Column, column.Reason)

@@ -83,7 +83,7 @@ func TestVerifyAllSkipsWhatItCannotCompareAndAdvisesTheSetting(t *testing.T) {
 	args := []string{"verify", "--db", db, "--source", server.URL}
 
 	stdout, _ := operate(t, "", 0, append(args, "--all")...)
-	expectPhrases(t, stdout, "app.docs is skipped", "--uri", "against public.orders (1 rows): no differences", "against public.users")
+	expectPhrases(t, stdout, "app.docs is skipped", "--uri", "against public.orders (1 row): no differences", "against public.users")
 	stdout, _ = operate(t, "", 0, append(args, "--uri", documents.URI, "--json", "shop.*s", "APP.*", "shop_public.users")...)
 	var printed verified
 	if err := json.Unmarshal([]byte(stdout), &printed); err != nil || len(printed.Tables) != 3 || printed.Skipped != nil {

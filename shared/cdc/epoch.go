@@ -33,7 +33,7 @@ type ResetError struct {
 }
 
 func (e *ResetError) Error() string {
-	return fmt.Sprintf("%s. Nothing was applied. Run `pintail new-epoch --source %q`, then take a new snapshot (docs/runbook.md)", e.Cause, e.Source)
+	return fmt.Sprintf("%s. Nothing was applied. Run `pintail new-epoch --source %q`, then take a new snapshot (docs/recovery.md)", e.Cause, e.Source)
 }
 
 func (e *ResetError) finding() Finding {

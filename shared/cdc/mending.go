@@ -82,7 +82,7 @@ var likelySettings = map[FindingKind]string{
 	RowExtra:       "the connector's `skipped.operations`, which leaves out truncates unless it is `none`",
 	RowMissing:     "the connector's `skipped.operations` or a filter in its `transforms`, unless a job swaps the table for another",
 	RecordsLost:    "the topic's `retention.ms` or `retention.bytes`, which must outlast a drain's longest pause",
-	RecordsSkipped: "the topic's `retention.ms` or `retention.bytes`, which must outlast a mapping's longest pause",
+	RecordsSkipped: "the topic's `retention.ms` or `retention.bytes`, which must outlast a mapping's longest pause, or records of over 4.5 MB, which only the drainer can read",
 	ValueLost:      "the source table's REPLICA IDENTITY, which must be FULL",
 	RowsDiffer:     "the connector's `publish.via.partition.root`, `skipped.operations` or publication",
 	ValuesDiffer:   "the converter's `replace.null.with.default`, which must be false, or the connector's `decimal.handling.mode`",

@@ -71,8 +71,8 @@ func (d *decoding) decodeFlattened(record *cdc.Record, value message) (err error
 	}
 	d.describe(&change, &added.source)
 	log := added.log()
-	// Positions order a table only if its deletes have them too. PostgreSQL's also need snapshot rows
-	// to be marked, since a later change can have a lower position than they.
+	// Positions can order a table only if its deletes have them too. A delete that is only a null value has none, so the rows
+	// must have __deleted. PostgreSQL also needs snapshot rows to be marked, since a later change can have a lower position than they.
 	if added.deleted != nil && d.settings.Order != config.OrderOffset && (log != cdc.Postgres || added.op != nil || added.snapshot != nil) {
 		if err = added.place(&change, log); err != nil {
 			return err
@@ -90,7 +90,7 @@ func (d *decoding) decodeFlattened(record *cdc.Record, value message) (err error
 		}
 		change.Layout = d.sourceLayout(&d.rowLayout, value.tree, record.Partition)
 	}
-	change.Attested = added.op.kind() != nullNode && value.get("_id") == nil // an update of a document may have been dropped for lack of one
+	change.Attested = added.op.kind() != nullNode && value.get("_id") == nil // the transform may drop a MongoDB update that has no document
 	return d.identify(&change, &images)
 }
 

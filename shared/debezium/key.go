@@ -56,8 +56,8 @@ type kafkaKey struct {
 	unsure bool
 }
 
-// readKey reads a record's key. An envelope's schema describes one that has none of its own.
-// A flattened topic's null values delete, so there a key must read the same with no row beside it.
+// readKey reads a record's key. In an envelope, the row's schema and values make up for a key that lacks its own. A flattened
+// row's are not used: there a delete may be a null value with no row, and its key must read the same as the row's did.
 func (d *decoding) readKey(record *cdc.Record, from *images) (kafkaKey, error) {
 	key, err := d.parseKey(record)
 	printed, envelope := err != nil && !isFatal(err), from.flattened == nil && from.row() != nil
@@ -94,8 +94,8 @@ func (d *decoding) readKey(record *cdc.Record, from *images) (kafkaKey, error) {
 	return kafkaKey{fields: fields, schema: key.schema, unsure: printed && !envelope}, nil
 }
 
-// decodeNull handles a record that has only a key. Where that cannot identify a row, the topic is
-// not flattened, or its rows would have stopped it; so the record only follows a delete, and is skipped.
+// decodeNull handles a record that has only a key. In a flattened topic that is a delete, and otherwise it follows one.
+// If the key cannot identify a row, the topic is not flattened, or its rows would have stopped it, so the record is skipped.
 func (d *decoding) decodeNull(record *cdc.Record) error {
 	if d.hasDocumentKey(record) {
 		return d.decodeNullDocument(record)
@@ -174,7 +174,7 @@ func (d *decoding) identify(change *cdc.Change, from *images) error {
 func (d *decoding) isRow(row tree, key []cdc.Field) bool {
 	return slices.ContainsFunc(key, func(f cdc.Field) bool { return row.get(f.Name) != nil }) ||
 		slices.ContainsFunc(d.settings.Key, func(name string) bool { return row.get(name) != nil }) ||
-		row.get("_id") != nil || row.get("__deleted") != nil // MongoDB's key calls _id id
+		row.get("_id") != nil || row.get("__deleted") != nil // a MongoDB document has _id where its key has id
 }
 
 // readOldKey returns the key that a row had before a key change, or nil if the record does not say.

@@ -102,7 +102,7 @@ func (d *decoding) confirm(key []cdc.Field, change *cdc.Change, from *images) []
 		}
 		switch {
 		case field.Name == cdc.RouterField, isDocumentKey(key, from.flattened):
-		case change.Op == cdc.Delete && from.flattened != nil && field.Name == kafkaID && from.flattened.get(kafkaID) == nil: // a document's
+		case change.Op == cdc.Delete && from.flattened != nil && field.Name == kafkaID && from.flattened.get(kafkaID) == nil: // a deleted document has no row to confirm its key by
 		case !ok || !isPresent(own) || own.Text != field.Text:
 			return nil
 		default:

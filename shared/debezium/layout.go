@@ -12,7 +12,8 @@ func (d *decoding) sourceLayout(l *layout, row tree, partition int32) *cdc.Layou
 	if l.document {
 		return nil
 	}
-	// Without a schema, a null is taken to be of the kind that its neighbours have, and only a partition's rows are neighbours.
+	// Without a schema a null shows no type, so its column keeps the form that the rows before it had.
+	// Only one partition's rows are in order, so each partition starts a layout of its own.
 	if l.source == nil || l.untyped && l.partition != partition {
 		l.source, l.partition = describeColumns(l.columns), partition
 		l.source.Nullless = l.schema != nil && l.schema.nullless

@@ -49,7 +49,7 @@ func (d *decoding) mask(record *cdc.Record) cdc.DeadLetter {
 		}
 		masked.Value = m.message(value, func() { m.envelope(&e, func(image tree) { m.row(image, rowSchema, how) }) })
 		names = cmp.Or(namesOf(e.after, false), namesOf(e.before, false))
-	case sharesAName(value.tree, key.tree) && d.refuseForeign(record, value.tree) == nil: // whose row is nested, out of the masks' reach
+	case sharesAName(value.tree, key.tree) && d.refuseForeign(record, value.tree) == nil: // another tool's envelope nests its row, where no mask would reach it
 		added := readAdditions(value.tree)
 		masked.Value = m.message(value, func() { m.row(value.tree, value.schema, added.dialect()) })
 		names = namesOf(value.tree, true)
@@ -115,7 +115,7 @@ func (m *masker) envelope(e *envelope, writeImage func(tree)) {
 		m.member("source")
 		m.w.ObjStart()
 		for member := range e.source.children() {
-			if new(source).slot(member[0].name) != nil && len(member) == 1 { // not, above all, MySQL's query
+			if new(source).slot(member[0].name) != nil && len(member) == 1 { // only known members, since MySQL's query holds the row's values
 				m.member(member[0].name)
 				m.copy(member, nil)
 			}

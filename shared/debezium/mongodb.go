@@ -21,7 +21,7 @@ var (
 	errNotExtendedJSON = errors.New("the document or its key is not MongoDB's extended JSON; check the connector's transforms")
 )
 
-// documents is what a batch from Debezium's MongoDB connector needs besides.
+// documents is the extra state for decoding a topic of Debezium's MongoDB connector.
 type documents struct {
 	decoder *document.Decoder // nil until a record shows that the topic is MongoDB's
 	hollow  []*cdc.Record     // updates without a document

@@ -159,7 +159,8 @@ func (m *protoMessage) describe() {
 	case (name == "Geometry" || name == "Geography") && m.has("wkb", "srid"), name == "Point" && m.has("x", "y", "wkb", "srid"):
 		m.schema.logical = geometry
 	}
-	// Debezium's ts_ms is optional. If neither it nor any column can be absent, the converter is not keeping nulls.
+	// An envelope's ts_ms is always optional in Debezium. If this schema lets neither it nor any plain column be absent,
+	// the converter is sending nulls as zeros.
 	at := func(name string) int {
 		return slices.IndexFunc(m.fields, func(f protoField) bool { return f.name == name })
 	}

@@ -143,7 +143,7 @@ func (s *schema) setLogical(name string, parameters tree) {
 	switch s.logical {
 	case decimal:
 		s.scale = parameter(parameters.get("scale"), s.scale)
-		if name != "" { // Avro's own precision is then a converter's stand-in
+		if name != "" { // with a Connect name, Avro's own precision may be just the converter's default
 			s.precision = parameter(parameters.get("connect.decimal.precision"), 0)
 		}
 	case bitString:

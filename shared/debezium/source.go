@@ -121,7 +121,8 @@ func (d *decoding) describe(change *cdc.Change, s *source) {
 
 // place gives a change its position, once it has been described.
 func (s *source) place(change *cdc.Change, log cdc.Log) (err error) {
-	// An incremental snapshot's row is there to replace an older one, which it could not do from below.
+	// A snapshot's row with no position ranks below every change. That will not do for an incremental snapshot's,
+	// which is meant to replace a stored row and would always lose to it.
 	if change.Op == cdc.Read && change.Snapshot != cdc.SnapshotIncremental && s.lacksPosition(log) {
 		change.Position = cdc.StartOf(log)
 		return nil

@@ -58,7 +58,7 @@ type Count struct {
 // An error is as Decode's.
 type Stamper struct{ run *decoding }
 
-// Stamper returns one for a topic.
+// Stamper returns a stamper for one topic.
 func (d *Decoder) Stamper(ctx context.Context, topic string, settings config.Table) Stamper {
 	return Stamper{d.newDecoding(ctx, topic, settings)}
 }

@@ -126,8 +126,8 @@ func (d *decoding) unwrapFramed(r *reader, t tree, frame []byte) (message, error
 	return m, err
 }
 
-// unwrapEmbedded separates JsonConverter's schema and payload. Some producers leave the schema null, or out.
-// A row of one column named payload is not taken for a wrapper, since that column is its key, and no object.
+// unwrapEmbedded separates JsonConverter's schema and payload. Some producers leave the schema null, or out, and the payload must
+// then be an object or null. That keeps a row whose only column is named payload from being unwrapped: that column is its key, so it is neither.
 func (d *decoding) unwrapEmbedded(r *reader, t tree) (message, error) {
 	described, payload := t.get("schema"), t.get("payload")
 	switch {

@@ -74,7 +74,8 @@ func (m masker) value(e element, path string, named bool, reach cdc.Reach, depth
 	return e, nil
 }
 
-// id masks an _id that is hashed in whole or in part. Its mark has the document's identity, which the masked _id would not give.
+// id masks an _id that is hashed in whole or in part. A document's identity comes from its original _id, and cannot be
+// worked out from the masked one. So a dead letter keeps the identity in a mark, with the masked _id beside it.
 func (m masker) id(e element) (element, error) {
 	key, err := m.key(e)
 	_, masked, marked := readMark(e)

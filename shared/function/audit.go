@@ -20,7 +20,8 @@ func Audit(env Environment) (*Function, error) {
 		every, badEvery := duration(env, "PINTAIL_AUDIT_EVERY", "24h")
 		settle, badSettle := duration(env, "PINTAIL_AUDIT_SETTLE", "45m")
 		r.pipeline.Audit = pipeline.Audit{Every: every, Settle: settle, OnEnd: a.ended}
-		// DuckDB would fill its share with rows that are read once, while it holds each page's result outside it.
+		// DuckDB gets half its usual memory. It would fill any limit by caching rows that are read only once,
+		// and each page's result takes memory beyond the limit.
 		options := r.pipeline.Settings.Warehouse
 		options.MemoryLimit /= 2
 		r.pipeline.Warehouse = warehouse.New(options)

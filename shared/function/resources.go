@@ -7,7 +7,6 @@ import (
 	"pintail/internal/pipeline"
 	"pintail/shared/cdc"
 	"pintail/shared/config"
-	"pintail/shared/kafka/registry"
 	"pintail/shared/secrets"
 	"pintail/shared/telemetry"
 	"pintail/shared/warehouse"
@@ -90,9 +89,5 @@ func (r *resources) config(ctx context.Context) (config.Config, error) {
 }
 
 func (r *resources) addRegistry(getenv func(string) string) {
-	arn := getenv("PINTAIL_REGISTRY_SECRET")
-	r.pipeline.Registry = &pipeline.Registry{Address: getenv("PINTAIL_REGISTRY"), Login: func(ctx context.Context) (registry.ConfluentOptions, error) {
-		secret, err := r.secret(ctx, arn)
-		return registry.ConfluentOptions{Username: secret.Username, Password: secret.Password, CA: secret.Certificate}, err
-	}}
+	r.pipeline.Registry = pipeline.StackRegistry(getenv("PINTAIL_REGISTRY"), getenv("PINTAIL_REGISTRY_SECRET"), r.secret)
 }

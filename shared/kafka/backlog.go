@@ -89,25 +89,25 @@ func (b Backlog) split(n int) (front []Span, rest Backlog) {
 			tail.First = whole.Next
 		case now != nil:
 			head.Next, head.Latest, tail.First = now.next, now.latest, now.next
-			if whole.Break == Recreated && later.first < now.next { // the log was cut back among these very records
+			if whole.Break == Recreated && later.first < now.next { // offsets start again within the backlog, so the rest has a break too
 				head.CaughtUp, tail.First = false, later.first
 				front, rest.Spans = append(front, head), append(rest.Spans, tail)
 				continue
 			}
-		case whole.Break > Idle: // a break is judged with the record that follows it
+		case whole.Break > Idle: // the break waits for the part that has this partition's records
 			rest.Spans = append(rest.Spans, whole)
 			continue
 		default:
 			head.Next, head.Latest = whole.First, whole.Progress.RecordTime
 		}
-		// The break is found once, but the table is checked again with the part that catches up.
+		// Only the front reports a break. The rest has Idle in its place, so that the table is checked again when it catches up.
 		head.CaughtUp, tail.Break = false, min(whole.Break, Idle)
 		front, rest.Spans = append(front, head), append(rest.Spans, tail)
 	}
 	return front, rest
 }
 
-// follow takes over the progress of a part that has committed, if that was split from b.
+// follow gives b the progress that a part has just committed, if that part was split from its front.
 func (b *Backlog) follow(part Part) {
 	if part.Batch.Source != b.Topic {
 		return

@@ -86,8 +86,8 @@ func (l *Loader) judge(ctx context.Context, queue []Backlog) (failed map[string]
 	return reads.wait()
 }
 
-// Record stores the progress of committed spans in Checkpoints, if that is set.
-// A writer that was overtaken moves nothing back. One that found the topic re-created does.
+// Record stores the progress of committed spans in Checkpoints, if that is set. Progress does not move back,
+// so a slow invocation cannot undo a later one. The exception is a re-created topic, whose offsets start again.
 func (l *Loader) Record(ctx context.Context, topic string, spans []Span) error {
 	writes := newCalls()
 	l.record(ctx, writes, topic, spans)

@@ -34,8 +34,8 @@ func (l *Loader) attemptAll(ctx context.Context, parts []Part) []*attempt {
 	l.apply(ctx, all)
 	var replaced []*attempt
 	for _, a := range all {
-		if !a.audited && isReplaced(a.Err) {
-			a.audited, a.Err, replaced = true, nil, append(replaced, a)
+		if !a.checked && isReplaced(a.Err) {
+			a.checked, a.Err, replaced = true, nil, append(replaced, a)
 		}
 	}
 	l.apply(ctx, replaced)
@@ -58,13 +58,14 @@ type attempt struct {
 	batch cdc.Batch
 	spans []Span
 
-	// audited says that the spans are compared with the offsets that the table really holds. The rest is from that.
-	audited    bool
+	// checked says that the table's record is read first, and the spans compared with the offsets that it holds.
+	// check sets the four fields that follow.
+	checked    bool
 	held       map[int32]int64 // the offset after each partition's last
 	stamp      cdc.Stamp
 	needsTable bool
 	idle       bool
-	// further is how far the topic's later rounds reach.
+	// further is how far the topic's later rounds reach, in the order of spans.
 	further []Span
 }
 
@@ -83,13 +84,13 @@ func (l *Loader) newAttempt(ctx context.Context, part Part) *attempt {
 		a.batch.Readings[span.Partition] = cdc.Reading{Dense: span.Dense, Since: span.Progress.Since}
 	}
 	after, steady := l.expect(a.batch, a.spans)
-	a.batch.After, a.audited = after, !steady || a.batch.Consistency.Restates
+	a.batch.After, a.checked = after, !steady || a.batch.Consistency.Restates
 	return a
 }
 
-// apply writes the attempts that have not failed, after one look at the tables of those that are audited.
+// apply writes the attempts that have not failed, after one look at the tables of those that are checked.
 func (l *Loader) apply(ctx context.Context, attempts []*attempt) {
-	l.lookUp(ctx, slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return !a.audited }))
+	l.lookUp(ctx, slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return !a.checked }))
 	attempts = slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return a.Err != nil })
 	if len(attempts) == 0 {
 		return
@@ -119,13 +120,13 @@ func (l *Loader) lookUp(ctx context.Context, attempts []*attempt) {
 	}
 	for i, a := range attempts {
 		if a.Err = err; err == nil {
-			a.audit(tables[i])
+			a.check(tables[i])
 		}
 	}
 }
 
-// audit adds to the batch the gaps between its spans and its table, which is nil if there is none.
-func (a *attempt) audit(table *warehouse.Table) {
+// check adds to the batch the gaps between its spans and its table, which is nil if there is none.
+func (a *attempt) check(table *warehouse.Table) {
 	a.held = map[int32]int64{}
 	if table != nil {
 		a.stamp = table.Stamp
@@ -133,7 +134,8 @@ func (a *attempt) audit(table *warehouse.Table) {
 			a.held[partition] = offset + 1
 		}
 	}
-	// A topic of heartbeats has progress and no table, and is none the worse.
+	// A topic of heartbeats has progress and never gets a table, which is no gap. A table is missing
+	// only if this batch has something to write, or if the progress has the stamp of one.
 	a.needsTable = table != nil || writes(a.batch) || slices.ContainsFunc(a.spans, func(s Span) bool { return s.Progress.Stamp != cdc.Stamp{} })
 	for _, span := range a.spans {
 		if gap, found := span.Gap(a.held[span.Partition]); found && a.needsTable {
@@ -152,11 +154,12 @@ func (l *Loader) finish(a *attempt) cdc.Result {
 	if a.idle && len(result.Raised) == 0 { // it was only checked
 		result = cdc.Result{Source: a.batch.Source, Table: a.batch.Table, Counts: cdc.Counts{Skipped: a.batch.Skipped}}
 	}
-	for i := 0; a.audited && i < len(a.spans); i++ {
+	for i := 0; a.checked && i < len(a.spans); i++ {
 		p := &a.spans[i].Progress
 		p.Checked = time.Now().UTC()
 		if a.needsTable {
-			// The table now carries the gap, so it is not found a second time after a repair.
+			// Any gap is now a finding on the table. Written is lowered to what the table holds,
+			// or the next check would raise the same gap again, even after it had been mended.
 			p.Written, p.Stamp = min(p.Written, a.held[a.spans[i].Partition]), a.stamp
 		}
 	}
@@ -201,7 +204,8 @@ func (l *Loader) expect(batch cdc.Batch, spans []Span) (after cdc.Stamp, steady 
 		if span.Progress.Written == 0 {
 			continue
 		}
-		// A cold loader looks, since later commits can carry a restored table past an old stamp.
+		// A stamp is trusted only once this loader has written the table. Say that a partition's stamp has 40 commits, and the table
+		// is restored to 31. Other partitions' batches can take it past 40 again while this partition's records are still missing.
 		stamp := span.Progress.Stamp
 		if known == (cdc.Stamp{}) || stamp.Incarnation != known.Incarnation || stamp.Epoch != known.Epoch {
 			return cdc.Stamp{}, false
@@ -220,7 +224,7 @@ func (l *Loader) Refilled(ctx context.Context, result *cdc.Result) error {
 // Replayed takes the result of a finished replay, and the offsets that it read in each partition.
 // It clears the gaps that those fill.
 func (l *Loader) Replayed(ctx context.Context, result *cdc.Result, read func(partition int32) (from, to int64)) error {
-	if result.Incomplete == "" {
+	if !slices.ContainsFunc(result.Findings, func(f cdc.Finding) bool { return f.Kind.LacksRows() }) {
 		return nil
 	}
 	table, err := l.Warehouse.Replayed(ctx, result.Table, read)

@@ -126,8 +126,8 @@ func (d *decoding) join() (cdc.Batch, error) {
 	return batch, nil
 }
 
-// fitting returns how many of the first records cannot hold more than so many cells, at a byte a cell.
-// Protobuf's nulls take no byte, so a record also counts for the width that others have had.
+// fitting returns how many of the first records are sure to fit in a number of cells. A cell takes at least a byte, so a record
+// counts for its length. Protobuf's nulls take none, so it counts for no less than width, the cells that earlier records had.
 func fitting(records []cdc.Record, cells, width int) int {
 	for i := range records {
 		if cells -= min(max(len(records[i].Value), width), cdc.MaxFields); cells < 0 {

@@ -12,8 +12,8 @@ import (
 const (
 	// markerOffsets is the hole that the end of a Kafka transaction leaves.
 	markerOffsets = 1
-	// abortedAge is the age past which records after a hole suggest a reader that fell behind,
-	// more than a transaction that aborted.
+	// abortedAge tells two causes of a wide hole apart, in a partition that has shown holes before. If the record
+	// after the hole is older than this, retention has probably overtaken the reader. If not, a transaction probably aborted.
 	abortedAge = time.Hour
 )
 
@@ -51,7 +51,8 @@ func Judge(progress *Progress, seen Sighting) Span {
 
 	got := extentOf(seen.Records)
 	span.First, span.Next, span.Resumed, span.Latest = got.first, got.next, got.first, got.latest
-	// A checkpoint of format 1 has no record time, but was written after every record that it covers.
+	// A redelivered record is no newer than the checkpoint. A newer one, at an offset already passed, shows a re-created topic.
+	// A checkpoint of format 1 has no record time, so the time when it was written stands in.
 	newest := cmp.Or(before.RecordTime, before.Checked)
 	if !newest.IsZero() && slices.ContainsFunc(seen.Records, func(r cdc.Record) bool { return r.Offset < before.Next && r.Time.After(newest) }) {
 		span.Break, span.Progress = Recreated, Progress{}
@@ -81,7 +82,7 @@ func (s Span) Gap(held int64) (f cdc.Finding, found bool) {
 	case s.Break == Recreated:
 		return gap(cdc.RecordsLost, 0, 0, "the topic was re-created, or partition %d lost its newest records, so changes that were never read may be gone", s.Partition)
 	case s.Break == Trimmed && s.Resumed > held,
-		// With nothing held, the warehouse knows better whether a snapshot covers the start.
+		// If the table holds nothing of the partition, the warehouse raises StartMissed itself, and knows whether a snapshot covers it.
 		s.Break == Unread && held > 0 && s.Resumed > held+markerOffsets:
 		return gap(cdc.RecordsLost, held, s.Resumed, "retention removed partition %d up to offset %d before it was read", s.Partition, s.Resumed-1)
 	case s.Progress.Written > held && s.First > held:
@@ -90,7 +91,8 @@ func (s Span) Gap(held int64) (f cdc.Finding, found bool) {
 	case s.Break == Jumped && s.Resumed > held+markerOffsets:
 		from := max(held, s.Progress.Next)
 		return gap(cdc.RecordsSkipped, from, s.Resumed, "offsets %d to %d of partition %d were never delivered, most likely because retention removed them", from, s.Resumed-1, s.Partition)
-	// A table that is past a new hole was filled by another reader. It is past an earlier batch's hole in any case.
+	// If the table already holds offsets past a hole in this batch, another reader got there first, and the hole is no loss.
+	// That proves nothing about a hole in an earlier batch, which this reader has itself written past.
 	case s.Break > Idle && s.Missed != Offsets{} && (s.Missed.To > held || s.Missed.From < s.Progress.Next):
 		which := fmt.Sprintf("some of offsets %d to %d of partition %d were", s.Missed.From, s.Missed.To-1, s.Partition)
 		if s.Missed.To == s.Missed.From+1 {

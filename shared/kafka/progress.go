@@ -6,8 +6,8 @@ import (
 	"pintail/shared/cdc"
 )
 
-// Progress is how far a partition has been loaded. It is kept outside the warehouse, so that it
-// can testify against one that was replaced. The zero Progress is a partition never read.
+// Progress is how far a partition has been loaded. It is kept outside the warehouse, so that a table which was restored
+// or dropped is noticed: the progress then says more than the table holds. The zero Progress is a partition never read.
 type Progress struct {
 	// Next is the offset after the last one read.
 	Next int64 `json:"next"`
@@ -21,7 +21,7 @@ type Progress struct {
 	SourceTime time.Time `json:"source_time,omitzero"`
 	// RecordTime is the latest among the records. One that is later, at an offset already passed, is from a new topic.
 	RecordTime time.Time `json:"record_time,omitzero"`
-	// Since is when a drainer found the log to start past 0, until a record is written from there.
+	// Since is when a drainer found that the log starts past 0. It dates the StartMissed finding, and is cleared once a record is written.
 	Since time.Time `json:"since,omitzero"`
 	// Sparse is set once a Lambda event has shown holes among the partition's offsets.
 	Sparse bool  `json:"sparse,omitempty"`

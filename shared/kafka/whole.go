@@ -33,7 +33,7 @@ func (l *Loader) CommitWhole(ctx context.Context, parts []Part, later iter.Seq[[
 	err := l.applyWhole(ctx, all, later)
 	if isReplaced(err) {
 		for _, a := range all {
-			a.audited = true
+			a.checked = true
 		}
 		err = l.applyWhole(ctx, all, later)
 	}
@@ -48,7 +48,7 @@ func (l *Loader) CommitWhole(ctx context.Context, parts []Part, later iter.Seq[[
 }
 
 func (l *Loader) applyWhole(ctx context.Context, all []*attempt, later iter.Seq[[]Part]) error {
-	l.lookUp(ctx, slices.DeleteFunc(slices.Clone(all), func(a *attempt) bool { return !a.audited }))
+	l.lookUp(ctx, slices.DeleteFunc(slices.Clone(all), func(a *attempt) bool { return !a.checked }))
 	batches := make([]cdc.Batch, len(all))
 	for i, a := range all {
 		if batches[i] = a.batch; a.Err != nil {
@@ -87,7 +87,7 @@ func attemptOf(all []*attempt, part Part) *attempt {
 	return all[slices.IndexFunc(all, func(a *attempt) bool { return a.batch.Source == part.Batch.Source })]
 }
 
-// follow gives a later batch what its topic's first has, and notes how far it reaches.
+// follow prepares a batch of a later round: it copies what the topic's first batch says of the reading, and notes how far this one reaches.
 func (a *attempt) follow(batch cdc.Batch) cdc.Batch {
 	batch.Readings, batch.Intact, batch.Consistency = a.batch.Readings, a.batch.Intact, a.batch.Consistency
 	batch.Consistency.Restates, batch.Consistency.Continues = false, false

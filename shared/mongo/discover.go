@@ -10,9 +10,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"pintail/internal/glob"
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
-	"pintail/shared/internal/glob"
 )
 
 func checkPattern(pattern string) error {
@@ -59,7 +59,8 @@ func (s server) expand(ctx context.Context, pattern string) (map[string]string, 
 type roster map[string]member
 
 type member struct {
-	// Late is set for one that appeared after the glob's first run. It is copied in any mode, as all of it is news.
+	// Late is set for one that appeared after the glob's first run. It is copied even with `mode: stream`,
+	// since its documents were written after the draining began, and its stream starts only now.
 	Late bool `json:"late,omitempty"`
 }
 

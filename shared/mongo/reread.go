@@ -39,8 +39,9 @@ func (d *Drainer) Scan(ctx context.Context, collection string, visit func(cdc.Ba
 }
 
 // Reread returns a batch that sets the rows with these identities to what the collection holds now: a read for each
-// document that exists, and a delete for each that does not. It is safe to apply while a drainer runs, since it outranks
-// every change that it reflects and none that it may not. All of it is held in memory, so pass a few thousand at a time.
+// document that exists, and a delete for each that does not. It is safe to apply while a drainer runs: its position
+// is taken just before the read, so it replaces what earlier changes wrote, and any later change replaces it.
+// All of it is held in memory, so pass a few thousand at a time.
 func (d *Drainer) Reread(ctx context.Context, collection string, identities []string) (cdc.Batch, error) {
 	s := d.server.source(collection)
 	m, at, err := d.beginReading(ctx, s)
@@ -83,8 +84,8 @@ func setOf(identities []string) map[string]bool {
 	return set
 }
 
-// beginReading returns the position for what is read next. On an idle server
-// the present token may be the very one that a row has, so the position is just after it.
+// beginReading returns the position for what is read next. On an idle server the present token may be
+// the very one that a row already has, and a read at that token would not replace the row. So the position is just after it.
 func (d *Drainer) beginReading(ctx context.Context, s source) (mapping, moment, error) {
 	m, err := newMapping(d.options.Config, s.name)
 	if err != nil {

@@ -18,16 +18,17 @@ const (
 	reasonRecreated = "the collection was created again"
 )
 
-// otherCollection deals with a name that, with the stream caught up, belongs to another collection than the checkpoint's.
+// otherCollection is for a stream that has caught up, while the collection's UUID is not the checkpoint's.
 func (r *run) otherCollection() error {
 	if r.state.UUID == "" && r.mapping.table.Mode == config.ModeStream {
-		r.state.UUID = r.seen.uuid // the stream has shown all of it
+		r.state.UUID = r.seen.uuid // it was created again after a drop, so the stream has brought every document
 		return nil
 	}
 	return r.sourceChanged("the name belongs to a new collection")
 }
 
-// sourceChanged asks for a restart after a change that the stream did not show, unless it may be a mistake in the URI.
+// sourceChanged asks for a restart after a change that the stream did not show. It stops instead if the
+// collection is simply missing, since the URI may name the wrong deployment, and a restart would empty the table.
 func (r *run) sourceChanged(reason string) error {
 	switch name := r.target.name; {
 	case r.state.UUID == "", r.seen.is(r.state.UUID):
@@ -126,8 +127,9 @@ func (r *run) start(ctx, reading context.Context) error {
 	return r.lease.Save(ctx)
 }
 
-// freshTable makes sure of a table that whatever is read from now on outranks, and says whether it has been written to.
-// An epoch does that even for a source whose clock is behind, or a row that was edited under the token that it has.
+// freshTable creates the table if it is missing, and says whether it has been written to. What is read from now on must
+// outrank its rows, so an existing table starts a new epoch. Positions alone would fail for a restored source,
+// whose clock is behind the rows' tokens, and for a row that was edited by hand and still has its token.
 func (r *run) freshTable(ctx context.Context, present position) (stamp cdc.Stamp, used bool, err error) {
 	w, batch := r.options.Warehouse, r.mapping.newBatch().Batch
 	_, existed, err := w.Table(ctx, batch.Table)
@@ -139,7 +141,8 @@ func (r *run) freshTable(ctx context.Context, present position) (stamp cdc.Stamp
 	if stamp, err = w.Ensure(ctx, batch, key, id); err != nil || !existed {
 		return stamp, false, err
 	}
-	// A table's epochs are limited, and a job may replace a collection every few minutes. Here positions suffice.
+	// A job may replace a collection every few minutes, and a table has only so many epochs. If the table is
+	// the checkpoint's and the source's clock has moved on, the new positions are higher without one.
 	s := r.state
 	if (s.Restart == reasonRenamed || s.Restart == reasonRecreated) && stamp.Covers(s.Stamp) && bytes.Compare(present, s.At.Position) > 0 {
 		return stamp, true, nil

@@ -40,7 +40,7 @@ type run struct {
 	advanced time.Time // when the stream last moved
 	ahead    *pendingChunk
 	checked  bool // the table, in this run
-	// inspected is set once a check that was due has read the table's record. The run then has its findings checked too.
+	// inspected is set if this run made the hourly or attended check. Once caught up, it has the table's findings reviewed too.
 	inspected bool
 	restarts  int
 }
@@ -175,7 +175,8 @@ func (r *run) prepare(ctx, reading context.Context) (err error) {
 	return r.startIfDue(ctx, reading)
 }
 
-// look reads the clock last, so that the stream must show any drop or rename that the listing reflects.
+// look reads the collection's listing and then the clock, which becomes the goal. In that order, a drop or
+// rename that the listing shows is before the goal, so the stream delivers it before it counts as caught up.
 func (r *run) look(reading context.Context) (err error) {
 	if r.seen, err = r.source.describe(reading); err != nil {
 		return err
@@ -194,7 +195,7 @@ func (r *run) advance(ctx, reading context.Context) error {
 		return nil
 	}
 	caughtUp, err := r.follow(ctx, reading)
-	if err == nil && r.checkIsDue() { // no batch has brought it about
+	if err == nil && r.checkIsDue() { // no batch was written, so none has checked the table
 		err = r.write(r.mapping.newBatch(), true)
 	}
 	switch same := r.seen.is(r.state.UUID); {

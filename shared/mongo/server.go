@@ -71,8 +71,8 @@ func (s server) clock(ctx context.Context) (clock, error) {
 	return clock{now: hello.OperationTime, sharded: sharded}, nil
 }
 
-// passedBy reports whether a stream at p has delivered every write up to the clock.
-// Equal times do not say, as a transaction's events share one, unless the only oplog has been read to its end.
+// passedBy reports whether a stream at p has delivered every write up to the clock. An equal time is not enough, since a
+// transaction's events share one and more may follow. It is enough once the server has no more to send, unless there are several shards.
 func (c clock) passedBy(p position, atEnd bool) bool {
 	order := p.clusterTime().Compare(c.now)
 	return order > 0 || order == 0 && atEnd && !c.sharded

@@ -45,7 +45,8 @@ type lookup struct {
 
 // follow applies and checkpoints one batch of events, and reports whether the stream has reached the goal.
 func (r *run) follow(ctx, reading context.Context) (caughtUp bool, err error) {
-	// The opening token is one tick ahead of the clock. Any further, and the stream would open and stay silent.
+	// A new stream's token is one tick ahead of the clock. A checkpoint that is further ahead is from
+	// another history, and MongoDB would open a stream at it and then send nothing.
 	if before := r.state.At.Position.clusterTime(); r.stream == nil && before.T > r.goal.now.T+1 {
 		if err := r.look(reading); err != nil {
 			return false, err
@@ -201,7 +202,7 @@ func (r *run) commit(ctx, reading context.Context, e *events) error {
 	if err := r.apply(e.builder); err != nil {
 		return err
 	}
-	e.builder, e.lookups = nil, nil // the turn may have ended, and with it the right to this memory
+	e.builder, e.lookups = nil, nil // turns are what bounds memory, and this run's may have ended
 	if !bytes.Equal(e.at.Position, r.state.At.Position) {
 		r.advanced = time.Now()
 	}

@@ -43,3 +43,6 @@ func CheckConnectors(ctx context.Context, t ConnectorTarget) Checks {
 	}
 	return checks
 }
+
+// CheckSourceLogin logs in to a postgres:// or mysql:// URL.
+func CheckSourceLogin(ctx context.Context, url string) error { return connector.Login(ctx, url) }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
 	"pintail/shared/config"
@@ -156,7 +157,7 @@ func (p Pipeline) checkConfig(ctx context.Context, settings config.Config, table
 		}
 	}
 	if checks == nil {
-		checks.Add(PartConfig, "", Passed, "valid, with %s", counted(len(settings.Tables), "entry", "entries"))
+		checks.Add(PartConfig, "", Passed, "valid, with %s", english.Count(len(settings.Tables), "entry"))
 	}
 	return checks
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/config"
 	"pintail/shared/debezium"
@@ -64,7 +65,7 @@ func (p Pipeline) checkKafka(ctx context.Context, settings config.Config, tables
 			}
 		}
 	}
-	checks.Add(PartKafka, "", Passed, "connected; sampled %s of %s", counted(all.Sampled, "record", "records"), counted(len(all.Topics), "topic", "topics"))
+	checks.Add(PartKafka, "", Passed, "connected; sampled %s of %s", english.Count(all.Sampled, "record"), english.Count(len(all.Topics), "topic"))
 	for _, finding := range all.Findings {
 		verdict := Warned
 		if finding.Blocks {

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 	"pintail/shared/warehouse"
 )
@@ -32,7 +33,7 @@ func (p Pipeline) checkDatabase(ctx context.Context) (tables []warehouse.Table, 
 
 func checkTables(tables []warehouse.Table) Checks {
 	var checks Checks
-	checks.Add(PartWarehouse, "", Passed, "connected; Pintail keeps %s", counted(len(tables), "table", "tables"))
+	checks.Add(PartWarehouse, "", Passed, "connected; Pintail keeps %s", english.Count(len(tables), "table"))
 	for _, t := range tables {
 		for _, f := range t.State.Findings {
 			switch name := describe(t).Name(); {

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"pintail/internal/glob"
 	"pintail/shared/cdc"
 	"pintail/shared/checkpoint"
 	"pintail/shared/config"
 	"pintail/shared/debezium"
-	"pintail/shared/internal/glob"
 	"pintail/shared/kafka/consumer"
 	"pintail/shared/mongo"
 	"pintail/shared/warehouse"
@@ -52,13 +52,6 @@ func (p Pipeline) begin(format string, args ...any) {
 	if p.Progress != nil {
 		p.Progress(fmt.Sprintf(format, args...))
 	}
-}
-
-func counted[N int | int64](n N, one, several string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", several)
 }
 
 // subscriptions returns the pipeline's subscription, and one on the same cluster for each mapping.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"pintail/internal/glob"
 	"pintail/shared/cdc"
-	"pintail/shared/internal/glob"
 	"pintail/shared/kafka"
 	"pintail/shared/kafka/consumer"
 )

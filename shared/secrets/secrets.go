@@ -1,4 +1,4 @@
-// Package secrets reads and caches secrets from AWS Secrets Manager.
+// Package secrets reads, caches and stores secrets in AWS Secrets Manager.
 package secrets
 
 import (
@@ -20,23 +20,23 @@ import (
 type Secret struct {
 	// Text is a plain secret, or the value of a JSON object's only field, as the AWS console stores one.
 	Text               string `json:"-"`
-	Username           string `json:"username"`
-	Password           string `json:"password"`
-	Certificate        string `json:"certificate"`
-	PrivateKey         string `json:"privateKey"`
-	PrivateKeyPassword string `json:"privateKeyPassword"`
-	URI                string `json:"uri"`
+	Username           string `json:"username,omitempty"`
+	Password           string `json:"password,omitempty"`
+	Certificate        string `json:"certificate,omitempty"`
+	PrivateKey         string `json:"privateKey,omitempty"`
+	PrivateKeyPassword string `json:"privateKeyPassword,omitempty"`
+	URI                string `json:"uri,omitempty"`
 
-	OAuthURL    string `json:"oauthTokenEndpointUrl"`
-	OAuthID     string `json:"oauthClientId"`
-	OAuthSecret string `json:"oauthClientSecret"`
-	OAuthCA     string `json:"oauthIdpCaCertificate"`
+	OAuthURL    string `json:"oauthTokenEndpointUrl,omitempty"`
+	OAuthID     string `json:"oauthClientId,omitempty"`
+	OAuthSecret string `json:"oauthClientSecret,omitempty"`
+	OAuthCA     string `json:"oauthIdpCaCertificate,omitempty"`
 
 	// The rest is what RDS stores beside a login.
-	Engine   string `json:"engine"`
-	Host     string `json:"host"`
-	Port     port   `json:"port"`
-	Database string `json:"dbname"`
+	Engine   string `json:"engine,omitempty"`
+	Host     string `json:"host,omitempty"`
+	Port     port   `json:"port,omitempty"`
+	Database string `json:"dbname,omitempty"`
 }
 
 // Store is safe for concurrent use.
@@ -68,11 +68,16 @@ func (s *Store) Get(ctx context.Context, arn string) (Secret, error) {
 	if !ok {
 		return Secret{}, cdc.Stop("the secret %s is blank, or starts with { and is not JSON with text values; store it again", arn)
 	}
+	s.Hide(secret)
+	s.cached[arn] = secret
+	return secret, nil
+}
+
+// Hide passes a secret's confidential values to hide.
+func (s *Store) Hide(secret Secret) {
 	for _, value := range secret.confidential() {
 		s.hide(value)
 	}
-	s.cached[arn] = secret
-	return secret, nil
 }
 
 // Text returns a secret that is one value, such as a token.

@@ -16,8 +16,8 @@ const (
 	keylessSampleRows = 256
 )
 
-// calibrate finds out which form the connector gives each column, from a few rows that both sides have.
-// For a key that decides which rows pair up. For other columns it only spares rechecks.
+// calibrate finds out which form the connector gives each column, from a few rows that both sides have. For a key column
+// a wrong form would make every row look missing. For any other it would only cost rechecks, which try every form.
 func (r *relation) calibrate(ctx context.Context, w *warehouse.Warehouse, t warehouse.Table) error {
 	var sample []row
 	var keys [][]cdc.Value

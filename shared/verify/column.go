@@ -98,7 +98,8 @@ func (t *target) candidate(form int, text string) (cdc.Value, bool) {
 	return v, ok
 }
 
-// fit lets a form other than the value itself only into a column that Debezium's form could have made.
+// fit converts a form to the column's type. The value itself may always be converted. Any other form must be of a type
+// that could have made the column, unless that is declared. Otherwise a wrong value could match by way of a form that was never sent.
 func (t *target) fit(v cdc.Value, itself bool) (cdc.Value, bool) {
 	if instant, counts := countedInstants[t.to]; counts && t.declared && v.Type.Kind >= cdc.TinyInt && v.Type.Kind <= cdc.BigInt {
 		n, err := strconv.ParseInt(v.Text, 10, 64)
@@ -132,7 +133,7 @@ func (t *target) expected(text sql.NullString) cdc.Value {
 	for _, v := range t.candidates(text) {
 		return v
 	}
-	if t.digest != nil { // a key is printed
+	if t.digest != nil { // reports print keys, so the source's own text must not be returned
 		return t.digest(cdc.Varchar.Of(text.String))
 	}
 	return cdc.Unknown.Of(text.String)

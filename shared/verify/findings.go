@@ -83,12 +83,16 @@ func (v *verifier) conclude(ctx context.Context, whole bool) (err error) {
 	if v.report.Clean() {
 		// This leaves alone a finding that arose after the comparison began, or is about a column that it left out.
 		now, err = v.Warehouse.Verified(ctx, v.table, v.source.compares)
-		v.report.MarkedComplete = err == nil && v.table.State.Incomplete() != "" && now.State.Incomplete() == ""
+		v.report.MarkedComplete = err == nil && lacksRows(v.table.State) && !lacksRows(now.State)
 	} else {
 		now, err = v.raise(ctx, whole)
 	}
 	v.report.Health, v.report.Findings = now.State.Health(), now.State.Report()
 	return err
+}
+
+func lacksRows(state cdc.State) bool {
+	return slices.ContainsFunc(state.Findings, func(f cdc.Finding) bool { return f.Kind.LacksRows() })
 }
 
 func (v *verifier) raise(ctx context.Context, whole bool) (warehouse.Table, error) {

@@ -34,7 +34,8 @@ func (v *verifier) keyOf(fields []cdc.Field) key {
 	return keyFrom([]cdc.Value{cdc.Varchar.Of(string(sum[:12]))})
 }
 
-// count is look for a keyless table. Of equal rows, a pair keeps one from each side, and only the first few pairs keep any.
+// count is look for a keyless table: it counts each suspect's rows on both sides. For the first mostPaired it also
+// keeps a row, so that a missing row and an extra one cancel out if they differ only in spelling.
 func (v *verifier) count(ctx context.Context, chunk []suspect) (map[key]pair, error) {
 	pairs := make(map[key]pair, len(chunk))
 	for _, s := range chunk {

@@ -24,7 +24,7 @@ func (mySQL) setup() string {
 
 func (mySQL) quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// noSuchTable is the error that a user gets only if it might have read the table. Any other is refused first.
+// noSuchTable proves that a table is gone. MySQL checks grants first, so a user who may not read it gets another error.
 const noSuchTable = 1146
 
 func (m mySQL) catalog(ctx context.Context, tx *sql.Tx, schema, table string) (c catalog, err error) {

@@ -47,13 +47,13 @@ func (v *verifier) repair(ctx context.Context) error {
 }
 
 func (v *verifier) mend(ctx context.Context, chunk []suspect) error {
-	keyless := func(s suspect) bool { return len(v.table.State.Key) == 1 && s.Key == keyOf(v.table.State, nil) }
-	if slices.ContainsFunc(chunk, keyless) {
+	nullKey := func(s suspect) bool { return len(v.table.State.Key) == 1 && s.Key == keyOf(v.table.State, nil) }
+	if slices.ContainsFunc(chunk, nullKey) {
 		if err := v.Warehouse.RemoveKeyless(ctx, v.Table); err != nil {
 			return err
 		}
 	}
-	if chunk = slices.DeleteFunc(chunk, keyless); len(chunk) == 0 {
+	if chunk = slices.DeleteFunc(chunk, nullKey); len(chunk) == 0 {
 		return nil
 	}
 	if source, ok := v.source.(*collection); ok && !v.report.Debezium {

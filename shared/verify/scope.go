@@ -49,7 +49,7 @@ func unlike(t warehouse.Table, settings config.Table, others []warehouse.Table) 
 	return ""
 }
 
-// Distracted says why a difference in a table would be no news at present, or nothing. The audit puts such a table off.
+// Distracted says why a table is expected to differ from its source at present, or nothing. The audit puts such a table off.
 func Distracted(state cdc.State) string {
 	switch {
 	case state.Health() == cdc.Stopped:

@@ -73,15 +73,6 @@ func openSource(ctx context.Context, o Options, t warehouse.Table, settings conf
 // connectors has, for each scheme, the values of source.connector that such a URL can be the source of.
 var connectors = map[string][]string{"postgres": {"postgresql"}, "postgresql": {"postgresql"}, "mysql": {"mysql", "mariadb"}, "mariadb": {"mysql", "mariadb"}}
 
-// SettingsOf returns the config of a table's topic or collection.
-func SettingsOf(c config.Config, t warehouse.Table) (config.Table, error) {
-	if t.State.Source != cdc.Collection {
-		return c.Topic(t.Source)
-	}
-	database, name, _ := strings.Cut(t.Source, ".")
-	return c.Collection(database, name)
-}
-
 // sourceName returns the schema or database, and the table, to read.
 func sourceName(o Options, t warehouse.Table) (schema, table string, err error) {
 	origin := t.State.Origin.Completed(t.Source)

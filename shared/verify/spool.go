@@ -22,7 +22,7 @@ func (s *spool[T]) add(item T) (err error) {
 		if s.file, err = os.CreateTemp("", "pintail-verify-"); err != nil {
 			return scratchError(err)
 		}
-		// With no name, the keys outlive not even a killed process. Where that is refused, discard removes it.
+		// It is unlinked at once, so even a killed process leaves no keys behind. Where that is refused, discard removes it.
 		_ = os.Remove(s.file.Name())
 		s.buffer = bufio.NewWriterSize(s.file, 16<<10)
 		s.encoder = gob.NewEncoder(s.buffer)

@@ -54,7 +54,7 @@ func (v *verifier) survey(ctx context.Context) (*spool[suspect], error) {
 	return suspects, err
 }
 
-// match suspects every key that is not once on each side, with one digest. Without a key, it must be as often on each.
+// match suspects every key unless each side has it once, with the same digest. In a keyless table it is enough that both have it equally often.
 func match(part *spool[entry], suspects *spool[suspect], keyless bool) error {
 	type tally struct {
 		digests          uint64 // XORed

@@ -104,7 +104,7 @@ func open(ctx context.Context, o Options, t warehouse.Table) (v *verifier, err e
 	if !t.Created() {
 		return nil, cannot("no row has reached %q, so there is no table to compare; see `pintail status` and `pintail dead-letters`", o.Table)
 	}
-	if v.settings, err = SettingsOf(o.Config, t); err != nil {
+	if v.settings, err = o.Config.Stored(t.Source, t.Name); err != nil {
 		return nil, err
 	}
 	if v.unlike = unlike(t, v.settings, o.Among); v.unlike != "" && o.Among != nil {

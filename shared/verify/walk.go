@@ -230,9 +230,9 @@ func (w *walker) observe(t warehouse.Table) {
 	}
 }
 
-// behind reports whether the pipeline is known not to have reached a time. Kafka's side shows only through the table:
-// one that is still being written, with changes from before that time or with a snapshot's rows, is catching up.
-// One that nothing has written for Settle has had its chance, as when its connector has lost its slot.
+// behind reports whether the pipeline is known not to have reached a time. For a topic, only the table can show that.
+// It is catching up if it is still being written, with changes from before that time or with a snapshot's rows. If nothing
+// has written it for Settle, it does not count as behind, or a connector that has lost its slot would never be found out.
 func (w *walker) behind(t warehouse.Table, since time.Time) bool {
 	if w.Loaded != nil {
 		return w.Loaded.Before(since)

@@ -115,8 +115,8 @@ func (w *walker) lookUp(ctx context.Context, rows []row) ([]key, map[key]sightin
 	})
 }
 
-// turnToTable spares the second half of the walk if nothing has written the table, and the first half met all of its rows.
-// For a source of one page, finding that out would take more statements than it saves.
+// turnToTable begins the second half of the walk, which finds extra rows. There can be none if nothing has written the table
+// and the first half met all its rows, so it is then skipped. For a source of one page, that test costs more statements than it saves.
 func (w *walker) turnToTable(ctx context.Context, onePage bool) error {
 	if w.Side, w.After = tableSide, nil; onePage || !w.Moved.IsZero() {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"pintail/internal/english"
 	"pintail/shared/cdc"
 )
 
@@ -33,7 +34,7 @@ func (w *Warehouse) Prune(ctx context.Context, name cdc.TableName, before time.T
 			return err
 		}
 		if size.DeadLetters > 0 {
-			return cdc.Stop("%q has %d dead letters, which pruning could keep from ever applying; run `pintail redrive`, or discard them", name, size.DeadLetters)
+			return cdc.Stop("%q has %s, which pruning could keep from ever applying; run `pintail redrive`, or discard them", name, english.Count(size.DeadLetters, "dead letter"))
 		}
 		removed = 0
 		for partition, horizon := range t.to.State.Horizons {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"pintail/shared/internal/glob"
+	"pintail/internal/glob"
 )
 
 // Options say what connector to write. Only Source and Brokers are needed.

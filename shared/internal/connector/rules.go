@@ -113,7 +113,7 @@ var (
 	serverRule = rule{name: "server", applies: withSource, check: checkServer, passed: "its log has all that Debezium needs"}
 	tableRules = []rule{
 		{name: "grants", applies: withOwnUser, check: checkGrants, passed: "its user may read the log and the tables", aboutTables: true},
-		{name: "tables", applies: withSource, check: checkTables, passed: "each has a key, and a topic of its own", aboutTables: true},
+		{name: "tables", applies: withSource, check: checkTables, passed: "each can be mirrored, and has a topic of its own", aboutTables: true},
 	}
 	// A plan's SQL runs in this order. The replica identity must be set first: once a table is published
 	// without one, PostgreSQL refuses every UPDATE and DELETE on it.

@@ -83,8 +83,8 @@ func checkHeartbeats(s subject, p *problems) {
 		p.set(Warning, "none is sent, so `pintail status` cannot tell a stopped connector from a quiet source",
 			Config{"heartbeat.interval.ms": strconv.FormatInt(defaultHeartbeat.Milliseconds(), 10)})
 	}
-	for key, usual := range map[string]string{"topic.heartbeat.prefix": kafka.HeartbeatPrefix, "topic.heartbeat.name": kafka.HeartbeatTopic(s.config.prefix())} {
-		if s.config[key] != "" && s.config[key] != usual {
+	for _, setting := range [][2]string{{"topic.heartbeat.prefix", kafka.HeartbeatPrefix}, {"topic.heartbeat.name", kafka.HeartbeatTopic(s.config.prefix())}} {
+		if key, usual := setting[0], setting[1]; s.config[key] != "" && s.config[key] != usual {
 			p.tell(Warning, "`pintail status` looks for them only in %s; remove %s", kafka.HeartbeatTopic(s.config.prefix()), key)
 		}
 	}

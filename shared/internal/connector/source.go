@@ -160,3 +160,9 @@ func (s *source) paths(before string, tables []*table) string {
 	}
 	return strings.Join(paths, ", ")
 }
+
+// Login reports whether a database takes the address's login and shows its catalog.
+func Login(ctx context.Context, address string) error {
+	_, err := readSource(ctx, address)
+	return err
+}

@@ -41,7 +41,7 @@ type claims struct {
 	dirty map[string]bool
 	// fetched is when each topic last had its turn at the brokers. Until its first, that is when an earlier run served it.
 	fetched map[string]time.Time
-	// left is kept up as records are read. Anything else that bears on it sets it to nil.
+	// left caches remaining. Reading records lowers it in place, and any other change that affects it sets it to nil.
 	left *remainder
 }
 

@@ -31,8 +31,7 @@ type committer struct {
 
 // serve commits all the work that it is sent, or as much as fits before ctx's deadline.
 func (c *committer) serve(ctx context.Context, queue <-chan work) {
-	// The margin is for a rollback, the offsets and leaving the group.
-	writing, cancel := beforeDeadline(ctx, 8, 15*time.Second)
+	writing, cancel := forWriting(ctx)
 	defer cancel()
 	for w := range queue {
 		parts := slices.DeleteFunc(w.parts, func(p kafka.Part) bool { return c.claims.failure(p.Batch.Source) != nil })
@@ -57,7 +56,8 @@ func (c *committer) serve(ctx context.Context, queue <-chan work) {
 	}
 }
 
-// commit is the order that the promise rests on: the warehouse, for as long as writing lasts, then the group's offsets.
+// commit writes the warehouse and only then the group's offsets, so a crash between the two repeats records and loses none.
+// The warehouse's part must end before writing does.
 func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, held holders) {
 	for i := range parts {
 		c.prepare(&parts[i], held)
@@ -74,7 +74,8 @@ func (c *committer) commit(ctx, writing context.Context, parts []kafka.Part, hel
 	}
 }
 
-// note takes a part's outcome, and returns the claims whose offsets are now to be committed. progressed is as before its transaction.
+// note takes a part's outcome, and returns the claims whose offsets are now to be committed.
+// progressed says whether the warehouse had taken a write before the part's transaction.
 func (c *committer) note(writing context.Context, part *kafka.Part, outcome warehouse.Outcome, held holders, progressed bool) (moved []*claim) {
 	switch topic := part.Batch.Source; {
 	case outcome.Err == nil:
@@ -86,7 +87,8 @@ func (c *committer) note(writing context.Context, part *kafka.Part, outcome ware
 			claim.committed, moved = commit{Progress: span.Progress, exists: true}, append(moved, claim)
 		}
 	case progressed && errors.Is(writing.Err(), context.DeadlineExceeded):
-		// Whatever it is called, the deadline may have caused it. If not, the next run meets it first.
+		// A write that the deadline interrupts can fail with any error, so this counts as running out of time.
+		// If the error had another cause, the next run meets it again.
 		c.outOfTime.Store(true)
 	default:
 		c.fail(topic, outcome.Err)

@@ -1,49 +1,27 @@
 package consumer_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"pintail/internal/tlstest"
 	"pintail/shared/cdc"
 	"pintail/shared/kafka/consumer"
 )
 
 const password = "hunter2"
-
-// selfSigned returns a certificate for 127.0.0.1 that is its own authority, and its key.
-func selfSigned(t *testing.T) (certificate, key string) {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
-	encoded, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))
-}
-
-func serverTLS(t *testing.T) (config *tls.Config, ca string) {
-	ca, key := selfSigned(t)
-	pair, err := tls.X509KeyPair([]byte(ca), []byte(key))
-	must(t, err)
-	return &tls.Config{Certificates: []tls.Certificate{pair}}, ca
-}
 
 func drainEmptyTopic(t *testing.T, cluster *kfake.Cluster, connection consumer.Connection) error {
 	w := &world{T: t}
@@ -56,8 +34,8 @@ func drainEmptyTopic(t *testing.T, cluster *kfake.Cluster, connection consumer.C
 
 func TestSecurity(t *testing.T) {
 	t.Parallel()
-	server, ca := serverTLS(t)
-	certificate, key := selfSigned(t)
+	server, ca := tlstest.Server(t)
+	certificate, key := tlstest.SelfSigned(t)
 	mutual := server.Clone()
 	mutual.ClientAuth, mutual.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
 	mutual.ClientCAs.AppendCertsFromPEM([]byte(certificate))
@@ -104,7 +82,7 @@ func TestSecurity(t *testing.T) {
 
 // playSASL stands in for the mechanisms that kfake lacks. refuse returns the broker's message for a login, or "" to let it in.
 func playSASL(t *testing.T, refuse func(login string) string) (cluster *kfake.Cluster, ca string) {
-	server, ca := serverTLS(t)
+	server, ca := tlstest.Server(t)
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(server), kfake.SeedTopics(1, orders))
 	must(t, err)
 	t.Cleanup(cluster.Close)

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"pintail/internal/glob"
 	"pintail/shared/cdc"
-	"pintail/shared/internal/glob"
 	"pintail/shared/kafka"
 )
 
@@ -80,7 +80,7 @@ func (d Drainer) drain(ctx context.Context) (Report, error) {
 	check := d.AlwaysCheck || r.survey.checkIsDue()
 	// An idle run does not even join the group, which takes seconds on a real cluster.
 	if r.survey.needsWork() || check && len(r.survey.partitions) > 0 {
-		reading, cancel := beforeDeadline(ctx, 3, 90*time.Second) // which leaves time for the last two batches
+		reading, cancel := forReading(ctx)
 		defer cancel()
 		err = r.load(ctx, reading, r.join(check))
 	}

@@ -27,7 +27,7 @@ type reader struct {
 	partitionBytes int32
 }
 
-// openReader borrows admin's decompressor, which is the only way to one that refuses a record batch of over 1 GB.
+// openReader wraps admin's decompressor. A client's own refuses a record batch that inflates past 1 GB, and there is no other way to get one that does.
 func (c Connection) openReader(admin *client, partitionBytes int32, more ...kgo.Opt) (*reader, error) {
 	inflater := &inflater{inner: admin.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}
 	client, err := c.open(append([]kgo.Opt{

@@ -25,7 +25,8 @@ func readCommit(offset int64, metadata string) commit {
 	if json.Unmarshal([]byte(metadata), &c) == nil && c.Next == offset {
 		return c
 	}
-	// Something else set the offset, so the table must hold all before it but a transaction marker.
+	// The metadata is not Pintail's, or is for another offset, so a person or a mapping set this one. The table should
+	// hold every record before it, except that the last offset may be a transaction marker, which no table holds.
 	return commit{Progress: kafka.Progress{Next: offset, Written: max(offset-1, min(offset, 1))}, exists: true}
 }
 

@@ -19,7 +19,8 @@ func (cs *claims) read(fetched kgo.FetchTopicPartition) (weight int) {
 	if c == nil || !c.ready || cs.failed[fetched.Topic] != nil || len(fetched.Records) == 0 {
 		return 0
 	}
-	// Retention can overtake a run. The log's start tells that from the holes that compaction and aborts leave.
+	// Retention can remove records while a run is reading. A jump in offsets does not prove that, since compaction
+	// and aborted transactions cause jumps too. So the log's start is compared with where the reading stands.
 	now := kafka.Judge(&kafka.Progress{Next: c.span.Next}, kafka.Sighting{Start: fetched.LogStartOffset, End: fetched.HighWatermark})
 	if first := fetched.Records[0].Offset; first < c.span.Next {
 		cs.rewind(c, first)
@@ -80,12 +81,12 @@ type holder struct {
 	fromZero bool
 }
 
-// holders are those of one cut.
+// holders are the claims that some backlogs were read under.
 type holders map[partitionID]holder
 
-// cut takes all that has been read. A backlog has a span for every owned partition of its topic,
+// takeRead removes all that has been read. A backlog has a span for every owned partition of its topic,
 // idle ones too, so that their progress keeps up with the table's stamp.
-func (cs *claims) cut() ([]kafka.Backlog, holders) {
+func (cs *claims) takeRead() ([]kafka.Backlog, holders) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	var queue []kafka.Backlog

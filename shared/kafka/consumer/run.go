@@ -44,6 +44,8 @@ type run struct {
 	held       int64
 }
 
+func (r *run) batchBytes() int { return cmp.Or(r.BatchBytes, DefaultBatchBytes) }
+
 // load reads until the ends are reached or reading ends, and commits for as long as ctx lasts.
 func (r *run) load(ctx, reading context.Context, options []kgo.Opt) (err error) {
 	r.client, err = r.openReader(r.admin, maxFetchBytes, append(options, r.fetching()...)...)
@@ -59,7 +61,7 @@ func (r *run) load(ctx, reading context.Context, options []kgo.Opt) (err error) 
 	}()
 	served := r.survey.served()
 	flush := func() (more bool) {
-		queue, held := r.claims.cut()
+		queue, held := r.claims.takeRead()
 		orderCommits(queue, served)
 		for len(queue) > 0 && !c.outOfTime.Load() {
 			w := work{held: held}
@@ -99,7 +101,7 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 			return err
 		}
 		weight += more
-		if weight >= cmp.Or(r.BatchBytes, DefaultBatchBytes) || r.follow && time.Since(flushed) >= linger {
+		if weight >= r.batchBytes() || r.follow && time.Since(flushed) >= linger {
 			if !flush() {
 				return nil
 			}
@@ -112,7 +114,8 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 		if left.own+left.others != remaining {
 			remaining, moved = left.own+left.others, time.Now()
 		}
-		// A member whose topic has failed does not wait for the others, which may be waiting for that topic.
+		// A run that has read its own partitions waits for the other members to finish theirs. It does not wait if it holds
+		// a partition of a failed topic: it will never commit that one, and the others may be waiting for it.
 		switch stalled, finished := time.Since(moved) > patience, left.settled && left.own == 0; {
 		case finished && (left.others == 0 || left.blocking || stalled):
 			return nil
@@ -142,7 +145,7 @@ func (r *run) poll(ctx context.Context) (weight int, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, pollWait)
 	defer cancel()
 	r.client.resize()
-	fetches := r.client.PollRecords(ctx, min(pollRecords, 1+cmp.Or(r.BatchBytes, DefaultBatchBytes)/kafka.RecordOverhead))
+	fetches := r.client.PollRecords(ctx, min(pollRecords, 1+r.batchBytes()/kafka.RecordOverhead))
 	defer r.client.AllowRebalance()
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		weight += r.claims.read(fetched)

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"pintail/internal/glob"
 	"pintail/shared/cdc"
-	"pintail/shared/internal/glob"
 )
 
 // Subscription is a consumer group and the topics that it reads.
@@ -92,14 +92,15 @@ func (s Subscription) survey(ctx context.Context, client *client) (survey, error
 	if err != nil || len(topics) == 0 {
 		return found, err
 	}
-	// Commits come first, so that one past its log's end cannot be a race with another member.
+	// The group's offsets are read before the logs' ends. In the other order another member could commit
+	// in between, and its offset, being past the listed end, would look like a re-created topic.
 	commits, err := s.commits(ctx, client)
 	if err != nil {
 		return found, err
 	}
 	names := slices.Collect(maps.Keys(topics))
 	var listed [3]kadm.ListedOffsets
-	for i, list := range []func(context.Context, ...string) (kadm.ListedOffsets, error){admin.ListStartOffsets, admin.ListCommittedOffsets, admin.ListEndOffsets} {
+	for i, list := range []lister{admin.ListStartOffsets, admin.ListCommittedOffsets, admin.ListEndOffsets} {
 		if listed[i], err = list(ctx, names...); err != nil {
 			return found, s.explain(err)
 		}

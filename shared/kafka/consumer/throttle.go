@@ -41,10 +41,8 @@ func (p *loginPace) wait(ctx context.Context) error {
 		p.next = time.Now().Add(delay + loginGap)
 	}
 	p.mu.Unlock()
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
+	if !sleep(ctx, delay) {
 		return ctx.Err()
 	}
+	return nil
 }

@@ -16,18 +16,22 @@ import (
 	"pintail/shared/kafka/internal/whole"
 )
 
-// connector is the topics that share a cut. Those of no transaction topic make one too, whose gate holds nothing back.
+// connector is the topics that share a cut, and their transaction topic. The topics that belong
+// to no transaction topic make a connector too, whose topic is empty and whose gate holds nothing back.
 type connector struct {
 	gate   *whole.Gate
 	topic  string
 	topics []string
-	// reads is set if the transaction topic is read. Its offset then carries the mark, and otherwise those of the tables do.
+	// reads is set if the transaction topic is read. The mark is then committed with its offset, and otherwise with a table's.
 	reads bool
 	// committed is the latest mark that is in the group. It belongs to the committing goroutine.
 	committed whole.Mark
-	// divided says that some of its tables have been given a notice that the gate does not know of.
+	// divided says that the committer has suspended the guarantee without the gate's knowledge. Only the tables
+	// in that cut got the notice, so the stored mark must have the next run tell them all.
 	divided bool
 }
+
+func (c *connector) allTopics() []string { return append([]string{c.topic}, c.topics...) }
 
 // drainWhole is Drain with transaction topics. A cut needs all of a connector's partitions in one
 // process, so the run joins no group. It commits the group's offsets as a consumer outside it may.
@@ -48,7 +52,7 @@ func (d Drainer) drainWhole(ctx context.Context, admin *client, resting failures
 	check := d.AlwaysCheck || r.survey.checkIsDue()
 	due := slices.ContainsFunc(r.connectors, func(c *connector) bool { return c.gate.Mark != c.committed || c.gate.Mark.IsDue(c.topic, surveyed) })
 	if (r.survey.needsWork() || check || due) && len(r.survey.partitions) > 0 {
-		reading, cancel := beforeDeadline(ctx, 3, 90*time.Second)
+		reading, cancel := forReading(ctx)
 		defer cancel()
 		err = r.loadWhole(ctx, reading, check)
 	}
@@ -85,7 +89,7 @@ func (r *run) divide(tables Subscription, surveyed time.Time) ([]*connector, err
 		c.committed = r.markOf(c)
 		c.gate = whole.New(whole.Options{
 			Topic: c.topic, Mark: c.committed, Loader: r.Loader, Wants: wants, Surveyed: surveyed,
-			BatchBytes: cmp.Or(r.BatchBytes, DefaultBatchBytes), SpillBytes: r.SpillBytes,
+			BatchBytes: r.batchBytes(), SpillBytes: r.SpillBytes,
 		})
 		r.admit(c)
 	}
@@ -102,7 +106,8 @@ func (r *run) markOf(c *connector) (mark whole.Mark) {
 	return mark
 }
 
-// admit tells a gate what the survey has shown.
+// admit tells a gate what the survey has shown. The guarantee is suspended if a reader with no gate has loaded
+// the tables since the mark, and given up if the transaction topic is forbidden or has several partitions.
 func (r *run) admit(c *connector) {
 	if c.topic == "" {
 		return
@@ -205,7 +210,7 @@ func (r *run) readWhole(ctx context.Context, send func(late bool) (more bool)) e
 		if err != nil {
 			return err
 		}
-		if weight += more; weight < cmp.Or(r.BatchBytes, DefaultBatchBytes) && (paused == nil || r.claims.hasUnread(wanted)) {
+		if weight += more; weight < r.batchBytes() && (paused == nil || r.claims.hasUnread(wanted)) {
 			continue
 		}
 		if weight = 0; !send(false) {
@@ -222,7 +227,7 @@ func (r *run) readWhole(ctx context.Context, send func(late bool) (more bool)) e
 func (r *run) wanted() (wanted, paused []string) {
 	for _, c := range r.connectors {
 		own := c.gate.Wanted()
-		for _, topic := range append([]string{c.topic}, c.topics...) {
+		for _, topic := range c.allTopics() {
 			if own != nil && !slices.Contains(own, topic) {
 				paused = append(paused, topic)
 			}
@@ -232,9 +237,9 @@ func (r *run) wanted() (wanted, paused []string) {
 	return wanted, paused
 }
 
-// fillGates gives them what has been read.
+// fillGates gives each connector's gate what has been read of its topics.
 func (r *run) fillGates(ctx context.Context) holders {
-	queue, _ := r.claims.cut()
+	queue, _ := r.claims.takeRead()
 	// Boundaries go first, so that a transaction's records never seem to have none.
 	slices.SortFunc(queue, func(a, b kafka.Backlog) int {
 		return cmp.Compare(slices.Index(r.TransactionTopics, b.Topic), slices.Index(r.TransactionTopics, a.Topic))
@@ -247,16 +252,16 @@ func (r *run) fillGates(ctx context.Context) holders {
 	return r.claims.holders()
 }
 
-// isGoing deals with a connector's failed topics. One that has stopped is left out of the cut. Any other may be back
-// at the next run, so the connector's tables wait for it.
+// isGoing reports whether a connector's cuts can go on. A topic that has stopped is left out of them. After any
+// other failure the topic may be back at the next run, so all of the connector's tables wait for it.
 func (r *run) isGoing(c *connector) bool {
-	for _, topic := range append([]string{c.topic}, c.topics...) {
+	for _, topic := range c.allTopics() {
 		switch failure := r.claims.failure(topic); {
 		case failure == nil, errors.Is(failure, errNoTopic), topic == c.topic && !c.reads && cdc.IsStop(failure):
 		case topic != c.topic && (c.topic == "" || cdc.IsStop(failure)):
 			c.gate.Exclude(topic)
 		default:
-			for _, other := range append([]string{c.topic}, c.topics...) {
+			for _, other := range c.allTopics() {
 				r.claims.setAside(other)
 				r.client.PauseFetchTopics(other)
 			}

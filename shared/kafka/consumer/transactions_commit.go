@@ -26,7 +26,7 @@ type cutWork struct {
 
 // serveCuts is serve for cuts.
 func (c *committer) serveCuts(ctx context.Context, queue <-chan cutWork) {
-	writing, cancel := beforeDeadline(ctx, 8, 15*time.Second)
+	writing, cancel := forWriting(ctx)
 	defer cancel()
 	for w := range queue {
 		w.first = slices.DeleteFunc(w.first, func(p kafka.Part) bool { return c.claims.failure(p.Batch.Source) != nil })
@@ -42,7 +42,8 @@ func (c *committer) serveCuts(ctx context.Context, queue <-chan cutWork) {
 	}
 }
 
-// mayCommit deals with the topics that have failed since the gate released a cut.
+// mayCommit looks for topics that have failed since the gate released a cut. As in isGoing, one that
+// has stopped suspends the guarantee, and any other failure keeps the whole cut for the next run.
 func (c *committer) mayCommit(w *cutWork) bool {
 	if w.Topic == "" {
 		return true
@@ -83,7 +84,7 @@ func (c *committer) commitCut(ctx, writing context.Context, w *cutWork) {
 	var moved []*claim
 	for i, outcome := range outcomes {
 		moved = append(moved, c.note(writing, &w.first[i], outcome, w.held, progressed)...)
-		if outcome.Err != nil && (!cdc.IsStop(outcome.Err) || c.outOfTime.Load()) && w.Topic != "" { // the others' offsets wait for it, since a cut is one
+		if outcome.Err != nil && (!cdc.IsStop(outcome.Err) || c.outOfTime.Load()) && w.Topic != "" { // no offset moves, so the next run loads the whole cut again
 			return
 		}
 	}
@@ -92,7 +93,7 @@ func (c *committer) commitCut(ctx, writing context.Context, w *cutWork) {
 		_ = c.commitMark(ctx, w.from, w.Mark, w.Next, moved, w.held) // which fails the topics
 	case errors.Is(writing.Err(), context.DeadlineExceeded) && (c.progressed || w.later != nil):
 		c.outOfTime.Store(true)
-		if !c.progressed { // it had the run to itself, so the next would fare no better
+		if !c.progressed { // the cut did not fit a whole run, so the next must load it in parts
 			mark := w.from.committed
 			mark.Split = w.Last
 			mark.Suspend(whole.TooLarge, time.Time{}, time.Now().UTC())
@@ -135,8 +136,9 @@ func (c *committer) write(ctx, writing context.Context, w *cutWork) ([]warehouse
 	return c.Loader.CommitRounds(writing, w.first, w.later), nil
 }
 
-// describe gives a cut's parts their progress and its word. A new pause goes to the group first:
-// after a crash, the tables may hold some of this cut while the offsets are still those of the last.
+// describe gives a cut's parts their progress, and the notice that their tables are to show.
+// A new pause is committed to the group before the write. Otherwise a crash could leave part of
+// this cut in the tables, while the stored mark still said that they were whole.
 func (c *committer) describe(ctx context.Context, w *cutWork) error {
 	if mark := w.from.committed; w.Mark.Pause != nil && (mark.Pause == nil || mark.Split != w.Mark.Split && w.Mark.Split != "") {
 		mark.Pause, mark.Split = w.Mark.Pause, w.Mark.Split

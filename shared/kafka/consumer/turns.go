@@ -67,9 +67,20 @@ func (p pace) tables(left time.Duration) int {
 	return min(max(int(left/2/p.perTable), 0), warehouse.TablesPerRun)
 }
 
-// note takes the time of a transaction. It believes good news slowly, since the next tables may be new or large.
+// note takes the time of a transaction. A slow one raises the estimate at once. A fast one
+// at most halves it, since the next tables may be new or large.
 func (p *pace) note(tables int, took time.Duration) {
 	p.perTable = max(took/time.Duration(tables), cmp.Or(p.perTable, firstGuess)/2, time.Microsecond)
+}
+
+// forReading returns a context that ends in time for the last two batches to be written.
+func forReading(ctx context.Context) (context.Context, context.CancelFunc) {
+	return beforeDeadline(ctx, 3, 90*time.Second)
+}
+
+// forWriting returns a context that ends in time for a rollback, the offsets and leaving the group.
+func forWriting(ctx context.Context) (context.Context, context.CancelFunc) {
+	return beforeDeadline(ctx, 8, 15*time.Second)
 }
 
 // beforeDeadline returns a context that ends early by a share of the time that ctx has left, and by no more than most.

@@ -48,7 +48,8 @@ func (g *Gate) lacking(t *transaction) (topics []string) {
 	return topics
 }
 
-// hasArrived reports whether all of an ended transaction has been read. What came before a second BEGIN is in no count, but was in Kafka by then.
+// hasArrived reports whether all of an ended transaction has been read. After a second BEGIN, the END does not count
+// the changes that were sent before it. They were in Kafka by then, so every partition must have been read up to that time.
 func (g *Gate) hasArrived(t *transaction) bool {
 	if t.begun.After(t.ended) || g.lacking(t) != nil {
 		return false
@@ -69,7 +70,8 @@ type delay uint8
 
 const (
 	onItsWay delay = iota
-	// overtaken means that the connector has gone on. Had it crashed before sending the record, it would have sent that first.
+	// overtaken means that the connector has sent later transactions, so the record is not coming.
+	// A connector that had crashed before sending it would have gone back, and sent it first.
 	overtaken
 	// timedOut means only that nothing has come. The connector may be down, and may send it yet.
 	timedOut
@@ -78,7 +80,7 @@ const (
 func (g *Gate) delayOf(made time.Time) delay {
 	waited, pause := g.Surveyed.Sub(made), g.Mark.Pause
 	switch read := g.boundaries == nil || g.boundaries.span.CaughtUp; {
-	case g.horizon.After(made.Add(grace)):
+	case g.sourceTime.After(made.Add(grace)):
 		return overtaken
 	case read && waited > grace && pause != nil && (g.Mark.Split != "" || !made.After(pause.Until.Add(grace))): // an earlier run may have loaded it
 		return overtaken
@@ -88,11 +90,11 @@ func (g *Gate) delayOf(made time.Time) delay {
 	return onItsWay
 }
 
-// giveUp suspends the guarantee for a record that is not coming, or reports that it may be.
+// giveUp reports whether to stop waiting for a record, and if so suspends the guarantee.
 func (g *Gate) giveUp(cause Cause, d delay) bool {
 	switch d {
 	case overtaken:
-		if g.Mark.Pause != nil { // which explains it
+		if g.Mark.Pause != nil { // the pause under way explains the loss, and the lowest cause leaves its own in place
 			cause = Starting
 		}
 		g.Mark.Suspend(cause, g.Surveyed, g.Surveyed)
@@ -102,7 +104,8 @@ func (g *Gate) giveUp(cause Cause, d delay) bool {
 	return d != onItsWay
 }
 
-// isSettled reports whether an ended transaction has arrived, or has been given up because the rest of it is not in its topics.
+// isSettled reports whether a cut may include an ended transaction: either all of it has arrived,
+// or the rest is not coming. In the second case it suspends the guarantee.
 func (g *Gate) isSettled(t *transaction) bool {
 	if t.cut || g.hasArrived(t) {
 		return true
@@ -110,7 +113,7 @@ func (g *Gate) isSettled(t *transaction) bool {
 	made := later(t.ended, t.begun)
 	due, lacking := made.Add(grace), g.lacking(t)
 	for _, name := range lacking {
-		if known := g.topics[name]; known != nil && slices.ContainsFunc(known.partitions, func(p *partition) bool { return !p.horizon.After(due) && !p.span.CaughtUp }) {
+		if known := g.topics[name]; known != nil && slices.ContainsFunc(known.partitions, func(p *partition) bool { return !p.sourceTime.After(due) && !p.span.CaughtUp }) {
 			return false
 		}
 	}
@@ -128,13 +131,14 @@ func (g *Gate) isRead() bool {
 	return g.boundaries == nil || g.boundaries.span.CaughtUp
 }
 
-// isOrphan reports whether a transaction's END is not coming. One that has begun is waited for until the connector goes on without it.
+// isOrphan reports whether a transaction's END is not coming, and if so suspends the guarantee. If its BEGIN was read, no timeout
+// is enough, since the connector may only be down. It is waited for until the connector has ended a transaction from well after it.
 func (g *Gate) isOrphan(t *transaction) bool {
 	if !t.ended.IsZero() {
 		return false
 	}
 	d := g.delayOf(later(t.latest, t.begun))
-	if !t.begun.IsZero() && !g.horizon.After(later(t.latest, t.begun).Add(grace)) {
+	if !t.begun.IsZero() && !g.sourceTime.After(later(t.latest, t.begun).Add(grace)) {
 		return false
 	}
 	return g.giveUp(Expired, d)
@@ -164,11 +168,12 @@ func (g *Gate) Wanted() []string {
 	} else if len(g.ends) == 0 {
 		return nil
 	}
-	// A topic that is well past the transaction lacks it for good, and it is then the transaction topic that says to give it up.
+	// A topic that has been read to its end, or well past the transaction, will not bring the missing changes.
+	// If only such topics are left, all are read, so that a later END can show that the transaction is to be given up.
 	due := g.ends[0].ended.Add(grace)
 	wanted := slices.DeleteFunc(g.lacking(g.ends[0].transaction), func(name string) bool {
 		t := g.topics[name]
-		return t == nil || !slices.ContainsFunc(t.partitions, func(p *partition) bool { return !p.span.CaughtUp && !p.horizon.After(due) })
+		return t == nil || !slices.ContainsFunc(t.partitions, func(p *partition) bool { return !p.span.CaughtUp && !p.sourceTime.After(due) })
 	})
 	if len(wanted) == 0 {
 		return nil

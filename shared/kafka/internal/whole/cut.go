@@ -13,7 +13,8 @@ import (
 // Cut is the records to commit together. Once released it shares nothing with its gate but the spill, so another goroutine may have it.
 type Cut struct {
 	Topic string
-	// Mark goes with the offsets. Next, unless 0, is the transaction topic's, and Last the transaction that ends there.
+	// Mark is committed with the offsets. Next, unless 0, is the offset to commit for the transaction topic.
+	// Last is the ID of the cut's last transaction.
 	Mark Mark
 	Next int64
 	Last string
@@ -34,7 +35,7 @@ type stretch struct {
 	queues [][]item
 }
 
-// Records counts the cut's.
+// Records returns how many records the cut has.
 func (c *Cut) Records() (n int) {
 	for _, s := range c.stretches {
 		for _, queue := range s.queues {
@@ -106,7 +107,8 @@ func (s stretch) merged() []item {
 	return items
 }
 
-// round decodes the front of each remainder. Once the round is full, a topic still gives one record, which is what claims its table.
+// round decodes the front of each remainder. Every topic gives at least one record, even to a round
+// that is full, since a topic must claim its table in the warehouse in the first round.
 func (c *Cut) round(ctx context.Context, all []remainder) (parts []kafka.Part, left []remainder) {
 	bytes, cells := c.roundBytes, kafka.CellsAtOnce
 	for _, r := range all {

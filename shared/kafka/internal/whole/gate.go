@@ -29,23 +29,25 @@ type Options struct {
 	SpillBytes int64
 }
 
-// Gate is for one goroutine.
+// Gate holds one connector's records, and releases them as cuts. It is for one goroutine.
 type Gate struct {
 	Options
 	topics map[string]*topic
 	// boundaries is the transaction topic's partition, or nil if it has none that can be used.
 	boundaries *partition
-	// ends are the ENDs past the cut, in order. open has the transactions that they, a BEGIN or a held record name.
+	// ends are the END records that no cut has included yet, in order. open has, by ID, the transactions
+	// that an END, a BEGIN or a waiting record has named, until they are cut.
 	ends []end
 	open map[string]*transaction
-	// horizon is the latest source time in the transaction topic.
-	horizon time.Time
+	// sourceTime is the latest source time in the transaction topic.
+	sourceTime time.Time
 	// collections gives the topic of each of Debezium's table names, or nothing if it is not subscribed.
 	collections map[string]string
 	// held is the weight of the records that wait, and count their number.
 	held, count int
 	spill       *spill
-	// unusable says that every record passes, and progressed that any has.
+	// unusable says that the gate holds nothing back, since it has no transaction topic to go by.
+	// progressed says that it has released a record or an END.
 	unusable, progressed bool
 }
 
@@ -53,7 +55,7 @@ type topic struct {
 	name       string
 	partitions []*partition
 	stamper    debezium.Stamper
-	// origin is the latest that was found to belong in it.
+	// origin is the latest source table whose name was found to lead to this topic. It spares isRouted a look-up.
 	origin   cdc.Origin
 	excluded bool
 }
@@ -64,8 +66,8 @@ type partition struct {
 	span  kafka.Span
 	queue []item
 	dirty bool
-	// latest and horizon are the latest record time and source time that were read.
-	latest, horizon time.Time
+	// latest is the latest record time that was read, and sourceTime the latest time of a change at the source.
+	latest, sourceTime time.Time
 	// taken is how many of the queue are in the cut that is being made, and tried how many would be if it went further.
 	taken, tried int
 }
@@ -97,7 +99,8 @@ type transaction struct {
 	// position and time are the highest among its records, and latest the record time of the last.
 	position     cdc.Token
 	time, latest time.Time
-	// waiting counts its records in the queues. loose lets them pass on their own, and cut as part of a cut.
+	// waiting counts its records in the queues, and tried those of them that the cut being made has reached.
+	// loose lets its records pass without the rest of it. cut says that a cut includes it, or is trying to.
 	waiting, tried int
 	loose, cut     bool
 }
@@ -114,7 +117,8 @@ type expectation struct {
 	changes int64
 }
 
-// tally has, by their order, the record time in milliseconds of a transaction's changes to one topic. 0 is one that has not come.
+// tally is what has come of a transaction's changes to one topic. times[n-1] is the record time of its nth change,
+// in milliseconds, or 0 if that has not come. seen counts those that have.
 type tally struct {
 	topic *topic
 	times []int64
@@ -140,7 +144,7 @@ func (g *Gate) Watch(ctx context.Context, name string, start kafka.Span) {
 		g.topics[name] = t
 	}
 	p := &partition{topic: t, span: start}
-	p.span.Break = kafka.Unbroken // it comes with the first backlog
+	p.span.Break = kafka.Unbroken // the first backlog reports any break
 	if t.partitions = append(t.partitions, p); name == g.Topic {
 		g.boundaries = p
 		delete(g.topics, name)
@@ -250,7 +254,7 @@ func (g *Gate) addBoundary(p *partition, record *cdc.Record) error {
 		t.begun, t.again = record.Time, !t.begun.IsZero()
 		return nil
 	}
-	t.ended, t.lastEnd, t.expected, g.horizon = record.Time, record.Offset, nil, later(g.horizon, b.Time)
+	t.ended, t.lastEnd, t.expected, g.sourceTime = record.Time, record.Offset, nil, later(g.sourceTime, b.Time)
 	for _, count := range b.Counts {
 		if name := g.topicOf(count.Collection); name != "" {
 			t.expected = append(t.expected, expectation{name, count.Changes})
@@ -260,24 +264,20 @@ func (g *Gate) addBoundary(p *partition, record *cdc.Record) error {
 	return nil
 }
 
-// topicsOf returns the names that Debezium gives the topic of a table. Oracle's leave out the database.
-func (g *Gate) topicsOf(collection string) []string {
-	name := kafka.InTopicName(collection)
-	if _, short, _ := strings.Cut(name, "."); strings.Count(name, ".") == 2 && g.topics[Prefix(g.Topic)+short] != nil {
-		return []string{Prefix(g.Topic) + name, Prefix(g.Topic) + short}
-	}
-	return []string{Prefix(g.Topic) + name}
-}
-
+// topicOf returns the topic that Debezium gives a table, or nothing if that is not subscribed. Oracle's leave out the database.
 func (g *Gate) topicOf(collection string) string {
 	name, known := g.collections[collection]
-	if !known {
-		names := g.topicsOf(collection)
-		if name = names[len(names)-1]; !g.Wants(name) {
-			name = ""
-		}
-		g.collections[strings.Clone(collection)] = name
+	if known {
+		return name
 	}
+	prefix, table := Prefix(g.Topic), kafka.InTopicName(collection)
+	if _, short, _ := strings.Cut(table, "."); strings.Count(table, ".") == 2 && g.topics[prefix+short] != nil {
+		table = short
+	}
+	if name = prefix + table; !g.Wants(name) {
+		name = ""
+	}
+	g.collections[strings.Clone(collection)] = name
 	return name
 }
 
@@ -296,7 +296,7 @@ func (g *Gate) addRecord(p *partition, record *cdc.Record) error {
 	case stamp.Role == debezium.InTransaction && g.isRouted(p.topic, stamp.Origin):
 		it.role = routed
 	case stamp.Role == debezium.InTransaction:
-		if p.horizon = later(p.horizon, stamp.Time); !g.isRepeat(stamp) {
+		if p.sourceTime = later(p.sourceTime, stamp.Time); !g.isRepeat(stamp) {
 			it.transaction = g.transaction(stamp.Transaction)
 			it.transaction.add(p, stamp, record.Time)
 		}
@@ -315,8 +315,8 @@ func (g *Gate) isRouted(t *topic, origin cdc.Origin) bool {
 	return origin != t.origin
 }
 
-// quietAfter returns, in seconds, how long to wait for more after a snapshot's row. Even the last
-// of a blocking snapshot may show changes that the stream has yet to bring.
+// quietAfter returns how many seconds of silence after a snapshot's row mean that the snapshot is over, or 0 if more rows
+// must follow. Even the very last row gets a wait, since it may show changes that the stream has yet to bring.
 func quietAfter(stamp debezium.Stamp) uint16 {
 	switch {
 	case stamp.EndsSnapshot:
@@ -327,7 +327,8 @@ func quietAfter(stamp debezium.Stamp) uint16 {
 	return 0
 }
 
-// isRepeat reports whether a change is of a transaction that was cut. After the source's log is reset, positions fall but times do not.
+// isRepeat reports whether a change is of a transaction that was cut. One from after the mark's time is new
+// whatever its position, since positions start lower again when the source's log is reset.
 func (g *Gate) isRepeat(stamp debezium.Stamp) bool {
 	switch {
 	case stamp.Time.After(g.Mark.Time):

@@ -11,7 +11,7 @@ import (
 type Mark struct {
 	// Cuts counts the marks, so that the latest can be found among several partitions' offsets.
 	Cuts int64 `json:"cuts"`
-	// ID, Position and Time are those of the newest transaction that was cut and had changes to load. They tell repeats from news.
+	// ID, Position and Time are those of the newest transaction that was cut and had changes to load. isRepeat goes by them.
 	ID       string    `json:"id,omitempty"`
 	Position cdc.Token `json:"position,omitempty"`
 	Time     time.Time `json:"time,omitzero"`
@@ -32,8 +32,8 @@ type Mark struct {
 // Pause is a time in which the tables may not be whole.
 type Pause struct {
 	Cause Cause `json:"cause"`
-	// It ends at the first cut that the source made after Until. A source that makes
-	// none ends it by having nothing left to load at Quiet or later, unless that is zero.
+	// The pause ends once a transaction that committed after Until has been cut. An idle source sends none,
+	// so the pause also ends if there is nothing left to load at Quiet or later. A zero Quiet rules that out.
 	Until time.Time `json:"until,omitzero"`
 	Quiet time.Time `json:"quiet,omitzero"`
 }
@@ -74,7 +74,8 @@ var causeTexts = [...]string{
 func (m *Mark) Suspend(cause Cause, until, quiet time.Time) {
 	pause := Pause{Cause: cause, Until: until, Quiet: quiet}
 	if m.Pause != nil {
-		// Of a snapshot's rows that share a time, the last says when it is over, whichever partition comes first.
+		// The later until wins, and on a tie a zero quiet does not replace the stored one. A snapshot's last row, which
+		// sets quiet, may share its millisecond with earlier rows, and be taken before them from another partition.
 		if pause.Cause = max(cause, m.Pause.Cause); until.Before(m.Pause.Until) || until.Equal(m.Pause.Until) && quiet.IsZero() {
 			pause.Until, pause.Quiet = m.Pause.Until, m.Pause.Quiet
 		}
@@ -107,10 +108,10 @@ func (m Mark) IsDue(topic string, now time.Time) bool {
 // Unsaid reports whether some of the tables have yet to be given the notice.
 func (m Mark) Unsaid(topic string) bool { return m.Said != m.text(topic) }
 
-// Say notes that they all have been.
+// Say notes that every table has been given the notice.
 func (m *Mark) Say(topic string) { m.Said = m.text(topic) }
 
-// Unsay notes that they may not all say the same.
+// Unsay notes that the tables may have different notices, so that all are given it again.
 func (m *Mark) Unsay() { m.Said = "?" }
 
 func (m Mark) text(topic string) string {

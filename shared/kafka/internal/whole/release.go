@@ -19,12 +19,13 @@ const mostHeld = 4 << 20
 // cutting is a cut being made.
 type cutting struct {
 	*Gate
-	// weight is that of the records that are tried. Of those that belong to the tried transactions, behind are yet to be.
+	// weight is that of the records tried so far. behind counts the records of tried transactions that are
+	// still out of reach, behind another transaction's in their queue. The cut is whole only when that is 0.
 	weight, behind int
 	moved          []*partition
 }
 
-// Release returns the next cut, or nil if there is nothing to commit. It is to be called until then.
+// Release returns the next cut, or nil if there is nothing to commit. Call it until it returns nil.
 // late says that the run's time for reading is over.
 func (g *Gate) Release(late bool) *Cut {
 	before := g.Mark
@@ -62,8 +63,9 @@ func (g *Gate) split() {
 		g.Mark.Suspend(TooLarge, time.Time{}, g.Surveyed)
 		return
 	}
-	// One is being loaded in parts already, and what waits is as much again. The mark cannot name it all,
-	// so the pause lasts until a later transaction is cut, or the BEGIN of each of these has had time to come.
+	// The gate is full although a transaction is already being loaded in parts. The mark can name only that one,
+	// so those at the front of the queues are let through unnamed. The pause then lasts until a later
+	// transaction is cut, or until their BEGINs have had time to arrive.
 	var latest time.Time
 	for p := range g.partitions() {
 		if len(p.queue) > 0 {
@@ -97,7 +99,8 @@ func (g *Gate) release() *Cut {
 			}
 			tried = c.try(e.transaction, tried)
 		}
-		// A repeat can put a record of this transaction behind one of the next. Both must then go together.
+		// After a connector's restart, a queue may hold a record of transaction 5 ahead of one of 4.
+		// The cut cannot end at 4 then, and goes on until no tried transaction has a record left behind.
 		if c.behind == 0 {
 			c.accept()
 			ends, tried = i+1, tried[:0]
@@ -182,7 +185,8 @@ func (g *Gate) take(ends int) *Cut {
 	g.progressed = g.progressed || ends > 0 || cut.Records() > 0
 	g.resume()
 	if b := g.boundaries; b != nil {
-		// Its offset passes what is no boundary, and any break, so that neither is found again.
+		// With no transaction open, the transaction topic's offset moves past all that was read, even records that are
+		// no BEGIN or END. It always moves past a break, which would otherwise suspend the guarantee on every run.
 		if len(g.open)+len(g.ends) == 0 && b.span.Next > b.span.First {
 			cut.Next = b.span.Next
 		} else if b.span.Break != kafka.Unbroken {
@@ -205,7 +209,7 @@ func (g *Gate) noteTaken(it item) {
 	}
 	switch it.role {
 	case debezium.Snapshotted:
-		if g.Mark.Committed.IsZero() { // a source that has had no transaction is as it was when it was read
+		if g.Mark.Committed.IsZero() { // until a transaction is cut, the tables are as of the snapshot
 			g.Mark.AsOf = later(g.Mark.AsOf, at)
 		}
 		if it.quiet == 0 {
@@ -255,7 +259,7 @@ func (g *Gate) stretchOf(t *topic) (s stretch, moved bool) {
 			span.Next, span.CaughtUp = p.queue[p.taken].offset, false
 		}
 		p.span.First, p.span.Break = span.Next, kafka.Unbroken
-		if p.taken == 0 && len(p.queue) > 0 && span.Break > kafka.Idle { // a break is judged with the record that follows it
+		if p.taken == 0 && len(p.queue) > 0 && span.Break > kafka.Idle { // the break waits for the cut that has this partition's records
 			p.span.First, p.span.Break = span.First, span.Break
 			continue
 		}
@@ -296,7 +300,7 @@ func (g *Gate) resume() {
 		}
 	}
 	idle := g.isRead() && g.count == 0 && len(g.ends) == 0
-	for _, t := range g.open { // what has come of it may have been loaded
+	for _, t := range g.open { // part of one that has not ended may be in the tables
 		idle = idle && !t.begun.After(t.ended)
 	}
 	if g.Mark.Committed.After(pause.Until) || idle && !pause.Quiet.IsZero() && !g.Surveyed.Before(pause.Quiet) {

@@ -11,7 +11,7 @@ import (
 	"pintail/shared/cdc"
 )
 
-// spill is a temporary file of records. It has no name, so it outlives not even a killed process.
+// spill is a temporary file of records. It is unlinked at once, so even a killed process leaves nothing behind.
 type spill struct {
 	file       *os.File
 	size, room int64

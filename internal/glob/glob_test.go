@@ -3,7 +3,7 @@ package glob_test
 import (
 	"testing"
 
-	"pintail/shared/internal/glob"
+	"pintail/internal/glob"
 )
 
 func TestMatch(t *testing.T) {

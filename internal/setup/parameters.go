@@ -1,0 +1,80 @@
+// Package setup knows a stack's parameters: what template.yaml allows, how samconfig.toml keeps them, and what they will cost.
+package setup
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Parameter is the name of one in template.yaml.
+type Parameter string
+
+// The parameters that Pintail's own code reads or sets.
+const (
+	Database          Parameter = "MotherDuckDatabase"
+	TokenSecret       Parameter = "MotherDuckTokenSecretArn"
+	ScheduledTopics   Parameter = "ScheduledTopicsLowestCost"
+	MskTopics         Parameter = "MskMappingTopicsHigherCost"
+	MappedTopics      Parameter = "KafkaMappingTopicsHigherCost"
+	Collections       Parameter = "MongoCollections"
+	ScheduleMinutes   Parameter = "ScheduleMinutes"
+	MappingWindow     Parameter = "MappingWindowSeconds"
+	MappingGeneration Parameter = "MappingGeneration"
+	AuditHours        Parameter = "AuditHours"
+	Brokers           Parameter = "KafkaBrokers"
+	KafkaAuth         Parameter = "KafkaAuth"
+	KafkaSecret       Parameter = "KafkaSecretArn"
+	KafkaCASecret     Parameter = "KafkaCaSecretArn"
+	OAuthScope        Parameter = "KafkaOAuthScope"
+	OAuthAudience     Parameter = "KafkaOAuthAudience"
+	OAuthCluster      Parameter = "KafkaOAuthCluster"
+	OAuthPool         Parameter = "KafkaOAuthPool"
+	MskCluster        Parameter = "MskClusterArn"
+	Registry          Parameter = "SchemaRegistry"
+	RegistrySecret    Parameter = "SchemaRegistrySecretArn"
+	SignalTopic       Parameter = "SignalTopic"
+	NotificationTopic Parameter = "NotificationTopic"
+	SourceSecret      Parameter = "SourceSecretArn"
+	MongoSecret       Parameter = "MongoUriSecretArn"
+	HashKeySecret     Parameter = "HashKeySecretArn"
+	Subnets           Parameter = "SubnetIds"
+	SecurityGroup     Parameter = "SecurityGroupId"
+	AlarmEmail        Parameter = "AlarmEmail"
+	AlarmTopic        Parameter = "AlarmTopicArn"
+	Memory            Parameter = "MemoryMB"
+	Staging           Parameter = "Staging"
+)
+
+// None is the value of a list of sources that has no entry.
+const None = "none"
+
+// Values are parameters with their text, as CloudFormation takes them.
+type Values map[Parameter]string
+
+// List returns the entries of a value that has commas between them.
+func (v Values) List(p Parameter) []string {
+	if v[p] == "" || v[p] == None {
+		return nil
+	}
+	return strings.Split(v[p], ",")
+}
+
+// number is 0 for a value that is none, which Template.Check would have refused.
+func (v Values) number(p Parameter) float64 {
+	n, _ := strconv.ParseFloat(v[p], 64)
+	return n
+}
+
+// RenewMappings raises MappingGeneration if v moves the deployed stack's mappings to another cluster, and says whether it did.
+// CloudFormation would otherwise fail, as it makes each new mapping while the old one still holds the consumer group.
+func (v Values) RenewMappings(deployed Values) bool {
+	moves := func(topics, cluster Parameter) bool {
+		return v.List(topics) != nil && deployed.List(topics) != nil && v[cluster] != deployed[cluster]
+	}
+	current := max(deployed.number(MappingGeneration), 1)
+	if !moves(MappedTopics, Brokers) && !moves(MskTopics, MskCluster) || v.number(MappingGeneration) > current {
+		return false
+	}
+	v[MappingGeneration] = strconv.Itoa(int(current) + 1)
+	return true
+}

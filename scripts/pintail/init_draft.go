@@ -1,0 +1,160 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+
+	"pintail/internal/setup"
+	"pintail/shared/config"
+	"pintail/shared/secrets"
+	"pintail/shared/telemetry"
+)
+
+const templateFile, samConfigFile = "template.yaml", "samconfig.toml"
+
+// draft is a stack that init is working out. Nothing is stored until all of it is known and tried.
+type draft struct {
+	initCommand
+	console  *console
+	template setup.Template
+	saved    setup.SAMConfig
+	config   config.Config
+	aws      aws.Config
+
+	// values has every parameter. Each starts as its default, which deployed, saved and flagged override in that order.
+	values, deployed, flagged setup.Values
+	// found is how many tables a list of sources turned out to have.
+	found map[setup.Parameter]int
+	// private is a source that Lambda may not reach from outside a VPC.
+	private string
+
+	store    *secrets.Store
+	unstored map[setup.Parameter]unstored
+	hidden   telemetry.Redactor
+	changed  bool
+}
+
+var stackName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,127}$`)
+
+// open starts from what an earlier run or a deployment left.
+func (d *draft) open(ctx context.Context) (err error) {
+	if d.template, err = setup.ReadTemplate(templateFile); err != nil {
+		return err
+	}
+	if d.saved, err = setup.ReadSAMConfig(samConfigFile); err != nil {
+		return err
+	}
+	if d.config, err = stackConfig(); err != nil {
+		return err
+	}
+	if d.flagged, err = d.given(); err != nil {
+		return err
+	}
+	if d.Stack = cmp.Or(d.Stack, d.saved.Stack, "pintail"); !stackName.MatchString(d.Stack) {
+		return errors.New("a stack's name is a letter, then letters, digits and hyphens; change --stack")
+	}
+	d.values, d.found, d.unstored = d.template.Defaults(), map[setup.Parameter]int{}, map[setup.Parameter]unstored{}
+	if err := d.setFlagged(); err != nil { // before anything slow
+		return err
+	}
+	if err := d.loadAWS(ctx); err != nil {
+		return err
+	}
+	if err := d.readDeployed(ctx); err != nil {
+		return err
+	}
+	maps.Copy(d.values, d.deployed)
+	if d.continues() {
+		maps.Copy(d.values, d.saved.Values)
+	}
+	return d.setFlagged()
+}
+
+// continues says that samconfig.toml is this stack's. Another's values would lend this one its secrets and its database.
+func (d *draft) continues() bool {
+	return cmp.Or(d.saved.Stack, d.Stack) == d.Stack && cmp.Or(d.saved.Region, d.Region) == d.Region
+}
+
+func (d *draft) loadAWS(ctx context.Context) (err error) {
+	d.aws, err = awsconfig.LoadDefaultConfig(ctx, awsconfig.WithSharedConfigProfile(d.saved.Profile), awsconfig.WithRegion(cmp.Or(d.Region, d.saved.Region)))
+	if err != nil {
+		return fmt.Errorf("loading the AWS settings: %w", err)
+	}
+	if d.Region = d.aws.Region; d.Region == "" {
+		return errors.New("no AWS region is set; pass --region, or set AWS_REGION")
+	}
+	d.store = secrets.New(d.aws, d.hidden.Hide)
+	return nil
+}
+
+func (d *draft) readDeployed(ctx context.Context) error {
+	stack, err := describeStack(ctx, d.aws, d.Stack)
+	if stack == nil {
+		return err
+	}
+	d.deployed = parametersOf(*stack)
+	if _, ours := d.deployed[setup.Database]; !ours && stack.StackStatus != "REVIEW_IN_PROGRESS" { // which has nothing yet
+		return fmt.Errorf("%s has a stack %q that is not Pintail's, and deploying would replace what it holds; pass --stack with another name", d.Region, d.Stack)
+	}
+	return nil
+}
+
+func (d *draft) setFlagged() error {
+	var errs []error
+	for _, p := range slices.Sorted(maps.Keys(d.flagged)) {
+		errs = append(errs, d.set(p, d.flagged[p]))
+	}
+	return errors.Join(errs...)
+}
+
+var (
+	aroundCommas = regexp.MustCompile(`\s*,\s*`)
+	// listenerName is what Confluent's console and server.properties put before a broker's address.
+	listenerName = regexp.MustCompile(`\b[A-Z_]+://`)
+)
+
+// set takes a value as people write it.
+func (d *draft) set(p setup.Parameter, value string) error {
+	switch value = aroundCommas.ReplaceAllString(strings.TrimSpace(value), ","); p {
+	case setup.Database:
+		value = strings.TrimPrefix(value, "md:")
+	case setup.Brokers:
+		value = listenerName.ReplaceAllString(value, "")
+	}
+	if err := d.template.Check(p, value); err != nil {
+		return err
+	}
+	d.values[p] = value
+	return nil
+}
+
+// packagedConfigs are the functions' own copies of the config, which a package has in place of the checkout's one.
+func packagedConfigs() []string {
+	files, _ := filepath.Glob(filepath.Join("functions", "*", defaultConfig)) // the pattern is valid
+	return files
+}
+
+func isPackage() bool { return len(packagedConfigs()) > 0 }
+
+// stackConfig returns the config that will be deployed. Of a package's copies, it prefers one that needs a hash key.
+func stackConfig() (settings config.Config, err error) {
+	for _, file := range packagedConfigs() {
+		if settings, err = config.Load(file); err != nil || settings.NeedsHashKey() {
+			return settings, err
+		}
+	}
+	if isPackage() {
+		return settings, nil
+	}
+	return target{}.loadConfig()
+}

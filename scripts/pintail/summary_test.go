@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"pintail/shared/cdc"
+)
+
+func TestAnInterruptionKeepsOnlyTheErrorsThatItDidNotCause(t *testing.T) {
+	var done summary
+	done.add(cdc.Result{Table: cdc.TableName{Schema: "shop", Name: "orders"}, Counts: cdc.Counts{Upserted: 2, Stale: 1}})
+	cause := errors.Join(fmt.Errorf("reading: %w", context.Canceled), cdc.Stop("items changed its key"), fmt.Errorf("writing: %w", context.Canceled))
+	const want = "items changed its key\ninterrupted after committing 3 records; run it again to go on"
+	if err := printLoaded(newConsole(nil, io.Discard, io.Discard), done, false, cause); err == nil || err.Error() != want {
+		t.Errorf("got %q, want %q", err, want)
+	}
+}
+
+func TestOneCauseInManyTablesDoesNotBuryTheSummary(t *testing.T) {
+	var done summary
+	for i := range 100 {
+		lost := []cdc.Finding{{Kind: cdc.RecordsLost, Text: "records were lost"}}
+		done.add(cdc.Result{Source: fmt.Sprint("t", i), Table: cdc.TableName{Schema: "shop", Name: fmt.Sprint("t", i)}, Raised: lost, Findings: lost})
+	}
+	var notes strings.Builder
+	done.warn(newConsole(nil, io.Discard, &notes))
+	if got := notes.String(); strings.Count(got, "\n") != 4 || !strings.Contains(got, "97 more findings") {
+		t.Errorf("got:\n%s", got)
+	}
+}
