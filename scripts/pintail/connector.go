@@ -80,8 +80,8 @@ func (k connectorCommand) tellSteps(c *console, plan ops.ConnectorPlan) {
 		"pipe this command to: curl -X PUT -H 'Content-Type: application/json' -d @- http://CONNECT:8083/connectors/"+plan.Prefix+"/config")
 	step("Check it:", "pintail doctor --connect http://CONNECT:8083 --source URL "+channels)
 	step("Load its tables:", fmt.Sprintf("pintail drain kafka --db md:NAME --brokers %s --topic '%s' %s", brokers, topics, channels),
-		fmt.Sprintf("or deploy with: ScheduledTopicsLowestCost='%s,%s' HeartbeatTopics=%[2]s SignalTopic=%s NotificationTopic=%s", topics, heartbeats, plan.Signals, plan.Notifications),
-		fmt.Sprintf("to show only whole source transactions, add --transaction-topic %s.transaction, or TransactionTopics=%[1]s.transaction", plan.Prefix))
+		fmt.Sprintf("or deploy, after: pintail init --topic '%s,%s' --parameter HeartbeatTopics=%[2]s %s", topics, heartbeats, channels),
+		fmt.Sprintf("to show only whole source transactions, add --transaction-topic %s.transaction, or for init --parameter TransactionTopics=%[1]s.transaction", plan.Prefix))
 }
 
 // historyNote names the other Kafka clients of a connector that keeps a schema history.

@@ -49,7 +49,7 @@ func (d *draft) ask(ctx context.Context, q question) error {
 		case answer == "" && present+q.blank != "":
 			return nil
 		case answer == "":
-			err = fmt.Errorf("%s is needed; answer the question, or %s", q.parameter, q.flag)
+			err = fmt.Errorf("%q has no answer; give one, or %s", q.prompt, q.flag)
 		case answer == setup.None && q.blank != "":
 			d.values[q.parameter], err = d.template.Defaults()[q.parameter], nil
 		case q.secret == nil:

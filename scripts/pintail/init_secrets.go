@@ -43,7 +43,7 @@ func (d *draft) offer(ctx context.Context, p setup.Parameter, secret secrets.Sec
 	if d.values[p] == "" {
 		d.values[p] = own
 	}
-	if stored, err := d.secret(ctx, d.values[p]); err != nil || !stored.Equal(secret) {
+	if stored, err := d.secret(ctx, d.values[p]); err != nil || !stored.Holds(secret) {
 		d.unstored[p] = unstored{Secret: secret, replaces: d.values[p] != ""}
 		d.values[p] = d.secretName(p)
 	}

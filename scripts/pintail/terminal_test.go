@@ -92,7 +92,7 @@ func TestInitAtATerminalHidesSecretsAndAsksAgain(t *testing.T) {
 	c.expectUnchanged(t, before)
 
 	c.said += atTerminal(t, 0, []string{
-		"Kafka brokers", "no-port\r", "must be host:port\r\nKafka brokers", broker + "\r", "Kafka login", "app:" + typedPassword + "\r", "Topics", ordersTopic + "\r",
+		"Kafka brokers", "no-port\r", "by commas\r\nKafka brokers", broker + "\r", "Kafka login", "app:" + typedPassword + "\r", "Topics", ordersTopic + "\r",
 		"database", "\r", "token", typedToken + "\r", "Email", "data@example.com\r",
 	}, args...)
 	if got := c.saved(t); got[setup.TokenSecret] != typedToken || got[setup.Brokers] != broker || !strings.Contains(c.said, "data@example.com\r\n") {
@@ -125,9 +125,9 @@ func TestAFileCanBeReadWhileItIsFollowed(t *testing.T) {
 		t.Fatal(err)
 	}
 	notes.await(t, "1 upserted, 0 deleted")
+	expectSaid(t, exitFailure, []string{"verify", "--db", db, "--all"}, "open in another process")
 	expectSaid(t, 0, []string{"query", "--db", db, "SELECT 'order ' || id FROM shop_public.orders"}, "order 1")
 	expectSaid(t, 0, []string{"status", "--db", db, "--check"}, "shop_public.orders")
-	expectSaid(t, exitFailure, []string{"verify", "--db", db, "--all"}, "open in another process")
 
 	cluster.produce(t, ordersTopic, 0, orderChange("d", 20, 1))
 	notes.await(t, "0 upserted, 1 deleted")

@@ -49,13 +49,11 @@ func (s *Store) Put(ctx context.Context, name string, secret Secret) (string, er
 	return *created.ARN, nil
 }
 
-// Equal reports whether two secrets hold the same, whether or not they have been stored.
-func (s Secret) Equal(other Secret) bool {
-	// Reading JSON with one field fills in Text too.
-	if (s != Secret{Text: s.Text}) && (other != Secret{Text: other.Text}) {
-		s.Text, other.Text = "", ""
-	} else {
-		s, other = Secret{Text: s.Text}, Secret{Text: other.Text}
+// Holds reports whether a secret that was read has the content of one that is to be stored.
+func (s Secret) Holds(next Secret) bool {
+	if next.Text != "" {
+		return s.Text == next.Text
 	}
-	return s == other
+	s.Text = "" // which reading JSON with one field fills in too
+	return s == next
 }

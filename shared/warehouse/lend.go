@@ -62,10 +62,11 @@ func (w *Warehouse) serveBorrowers(ctx context.Context, request *os.File, onLend
 		case <-ctx.Done():
 			return
 		}
-		_ = w.disconnect() // the next operation opens the file again, and its fence notices what a borrower wrote
+		_ = w.disconnect() // the next write's fence notices what a borrower wrote
 		onLend()
 		await(ctx, unwanted)
 		<-w.turn
+		_ = w.Init(ctx) // at once, or a process that did not ask could take the file. The next operation meets any error too
 	}
 }
 

@@ -24,13 +24,17 @@ func TestInvalidConfigFailsSamBuild(t *testing.T) {
 	}
 }
 
-// SAM expands the loops under the default parameters as it builds. None of that may reach what it deploys.
-func TestPackagedTemplateCreatesWhatTheSourceDoes(t *testing.T) {
-	bucket, err := http.NewRequestWithContext(t.Context(), http.MethodPut, moto(t).Endpoint+"/artifacts", nil)
+func createBucket(t *testing.T, name string) {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, moto(t).Endpoint+"/"+name, nil)
 	must(t, err)
-	response, err := http.DefaultClient.Do(bucket)
+	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	must(t, response.Body.Close())
+}
+
+// SAM expands the loops under the default parameters as it builds. None of that may reach what it deploys.
+func TestPackagedTemplateCreatesWhatTheSourceDoes(t *testing.T) {
+	createBucket(t, "artifacts")
 	packaged := filepath.Join(t.TempDir(), "packaged.yaml")
 	built(t) // SAM finds the built template by itself, as sam deploy does
 	run(t, clone(t), sam(t), "package", "--s3-bucket", "artifacts", "--output-template-file", packaged)
