@@ -6,7 +6,7 @@ TEST := $(OFFLINE) go test -timeout 60m
 TESTFLAGS ?=
 FUZZTIME ?= 30s
 
-.PHONY: help build demo test test-servers test-stack test-motherduck soak bench fuzz lint clean
+.PHONY: help build demo playground test test-servers test-stack test-motherduck soak bench fuzz lint clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
@@ -16,6 +16,11 @@ build: ## Build the CLI as bin/pintail
 
 demo: build ## Apply the sample events to a local DuckDB file, and show the result
 	@$(OFFLINE) scripts/demo
+
+playground: build ## Open a shell with PostgreSQL, Kafka and Debezium running, for docs/tutorial.md
+	scripts/install-tools postgres kafka
+	go test -c -tags stack -o bin/playground ./scripts/playground
+	@bin/playground -cli "$(CURDIR)/bin/pintail"
 
 test: ## Run the tests that need no server
 	$(TEST) $(TESTFLAGS) ./...

@@ -17,12 +17,8 @@ type Block struct{ File, Text string }
 // Blocks returns, in order, the examples in a language from the README and every page of docs/.
 func Blocks(tb testing.TB, language string) (blocks []Block) {
 	tb.Helper()
-	pages, err := filepath.Glob(filepath.Join(stack.Root(tb), "docs", "*.md"))
-	if err != nil {
-		tb.Fatal(err)
-	}
 	fenced := regexp.MustCompile("(?s)```" + language + "\n(.*?)```")
-	for _, page := range append(pages, filepath.Join(stack.Root(tb), "README.md")) {
+	for _, page := range pages(tb) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			tb.Fatal(err)
@@ -35,4 +31,14 @@ func Blocks(tb testing.TB, language string) (blocks []Block) {
 		tb.Fatalf("the docs have no %s example", language)
 	}
 	return blocks
+}
+
+// pages ends with the README.
+func pages(tb testing.TB) []string {
+	tb.Helper()
+	manual, err := filepath.Glob(filepath.Join(stack.Root(tb), "docs", "*.md"))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return append(manual, filepath.Join(stack.Root(tb), "README.md"))
 }
