@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -23,12 +24,17 @@ type cloudFormation struct {
 	mu                 sync.Mutex
 	proposed, deployed parameters
 	capabilities       []string
+	executed           int
 }
 
 func (c *cloudFormation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	const when = "2026-01-01T00:00:00Z"
+	// SAM polls until it sees a newer event, of the stack itself, with the status that its operation ends in.
+	status, when := "CREATE_COMPLETE", time.Now().Add(time.Duration(c.executed)*time.Hour).UTC().Format(time.RFC3339)
+	if c.executed > 1 {
+		status = "UPDATE_COMPLETE"
+	}
 	action, result := r.FormValue("Action"), ""
 	switch name := r.FormValue("StackName"); {
 	case action == "DescribeStacks" && name == "aws-sam-cli-managed-default":
@@ -43,7 +49,7 @@ func (c *cloudFormation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			result += fmt.Sprintf("<member><ParameterKey>%s</ParameterKey><ParameterValue>%s</ParameterValue></member>", key, value)
 		}
 		if result = "<Parameters>" + result + "</Parameters>"; action == "DescribeStacks" {
-			result = "<Stacks><member><StackStatus>CREATE_COMPLETE</StackStatus>" + result + "</member></Stacks>"
+			result = "<Stacks><member><StackStatus>" + status + "</StackStatus>" + result + "</member></Stacks>"
 		}
 	case action == "CreateChangeSet":
 		c.propose(r)
@@ -51,9 +57,11 @@ func (c *cloudFormation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case action == "DescribeChangeSet":
 		result = "<Status>CREATE_COMPLETE</Status><Changes></Changes>"
 	case action == "ExecuteChangeSet":
-		c.deployed = c.proposed
+		c.deployed, c.executed = c.proposed, c.executed+1
 	case action == "DescribeStackEvents":
-		result = `<StackEvents><member><EventId>1</EventId><Timestamp>` + when + `</Timestamp></member></StackEvents>`
+		result = `<StackEvents><member><EventId>1</EventId><Timestamp>` + when + `</Timestamp><ResourceStatus>` + status + `</ResourceStatus>
+			<ResourceType>AWS::CloudFormation::Stack</ResourceType><StackName>cdc</StackName><LogicalResourceId>cdc</LogicalResourceId>
+			<StackId>id</StackId><PhysicalResourceId>id</PhysicalResourceId></member></StackEvents>`
 	default:
 		c.t.Errorf("SAM asked CloudFormation to %s", action)
 	}
