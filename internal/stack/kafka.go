@@ -143,7 +143,8 @@ func (s *KafkaServer) ends(tb testing.TB, topics ...string) map[string]map[int32
 	tb.Helper()
 	ends := map[string]map[int32]int64{}
 	Eventually(tb, "end offsets", func() error {
-		existing, err := s.Admin.ListTopics(tb.Context())
+		// A plain listing may be a cached one, which lacks a topic made since. Asking for the operations goes to the broker.
+		existing, err := s.Admin.ListTopics(kadm.WithAuthorizedOps(tb.Context()))
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"pintail/shared/cdc"
 	"pintail/shared/config"
@@ -28,22 +28,32 @@ func tellFindings(print func(format string, args ...any), tables []ops.Troubled)
 	}
 }
 
-// mostRaised is how many findings a load prints. One cause, such as a restored database, gives every partition one.
-const mostRaised = 12
+// mostRaised is how many findings of one kind a load prints in full. One cause, such as a restored database, gives every partition one.
+const mostRaised, examplesRaised = 12, 3
 
-// tellRaised is tellFindings for those that have just arisen, cut short if they would bury the summary.
+// tellRaised is tellFindings for those that have just arisen. Of a kind that would bury the others, it prints only examples.
 func tellRaised(c *console, tables []ops.Troubled) {
-	var lines []string
+	total, seen, omitted := map[cdc.FindingKind]int{}, map[cdc.FindingKind]int{}, 0
 	for _, t := range tables {
 		for _, f := range t.Findings {
-			lines = append(lines, findingLine(t.Name, f))
+			total[f.Kind]++
 		}
 	}
-	if len(lines) <= mostRaised {
-		tellFindings(c.note, tables)
-		return
+	tables = slices.Clone(tables)
+	for i, t := range tables {
+		tables[i].Findings = nil
+		for _, f := range t.Findings {
+			if seen[f.Kind]++; total[f.Kind] <= mostRaised || seen[f.Kind] <= examplesRaised || f.Kind.IsAboutCuts() {
+				tables[i].Findings = append(tables[i].Findings, f)
+			} else {
+				omitted++
+			}
+		}
 	}
-	c.note("%s\nThere are %d more findings. `pintail status` lists them, and says what to do.", strings.Join(lines[:3], "\n"), len(lines)-3)
+	tellFindings(c.note, tables)
+	if omitted > 0 {
+		c.note("There are %d more findings like these. `pintail status` lists them, with the steps for all their tables.", omitted)
+	}
 }
 
 func findingLine(table string, f cdc.Finding) string {

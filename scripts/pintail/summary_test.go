@@ -21,15 +21,17 @@ func TestAnInterruptionKeepsOnlyTheErrorsThatItDidNotCause(t *testing.T) {
 	}
 }
 
-func TestOneCauseInManyTablesDoesNotBuryTheSummary(t *testing.T) {
+func TestOneCauseInManyTablesDoesNotBuryAnother(t *testing.T) {
 	var done summary
 	for i := range 100 {
 		lost := []cdc.Finding{{Kind: cdc.RecordsLost, Text: "records were lost"}}
 		done.add(cdc.Result{Source: fmt.Sprint("t", i), Table: cdc.TableName{Schema: "shop", Name: fmt.Sprint("t", i)}, Raised: lost, Findings: lost})
 	}
+	renamed := []cdc.Finding{{Kind: cdc.ColumnRenamed, Text: "a column was renamed"}}
+	done.add(cdc.Result{Source: "z", Table: cdc.TableName{Schema: "shop", Name: "z"}, Raised: renamed, Findings: renamed})
 	var notes strings.Builder
 	done.warn(newConsole(nil, io.Discard, &notes))
-	if got := notes.String(); strings.Count(got, "\n") != 4 || !strings.Contains(got, "97 more findings") {
+	if got := notes.String(); strings.Count(got, "records were lost") != 3 || !strings.Contains(got, "97 more findings") || !strings.Contains(got, "a column was renamed") {
 		t.Errorf("got:\n%s", got)
 	}
 }
