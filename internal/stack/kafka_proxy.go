@@ -19,7 +19,6 @@ func (s *KafkaServer) Proxy(tb testing.TB) *ProxyServer {
 	must(tb, err)
 	config = regexp.MustCompile(`(?m)^listeners=.*`).ReplaceAll(config, []byte("$0,PROXIED://"+behind))
 	config = fmt.Appendf(config, "advertised.listeners=PLAINTEXT://%s,PROXIED://%s\n", s.Addr, proxy.Addr)
-	config = append(config, "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT\n"...)
 	s.Kill()
 	must(tb, errors.Join(os.WriteFile(path, config, 0o644), s.Start()))
 	return proxy

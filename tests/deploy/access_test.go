@@ -47,7 +47,10 @@ func dynamoDBCalls(t *testing.T) (actions []string) {
 	const files = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
 	call := regexp.MustCompile(`&(\w+)\.(\w+)Input\{`)
 	for file := range strings.Lines(run(t, stack.Root(t), "go", "list", "-deps", "-f", files, "./functions/...")) {
-		source, err := os.ReadFile(strings.TrimSpace(file))
+		if file = strings.TrimSpace(file); strings.HasSuffix(file, "/secrets/put.go") {
+			continue // only init calls it, and no role may
+		}
+		source, err := os.ReadFile(file)
 		must(t, err)
 		for _, match := range call.FindAllStringSubmatch(string(source), -1) {
 			if action := match[1] + ":" + match[2]; match[1] == "dynamodb" {
@@ -81,6 +84,7 @@ func TestRolesAllowEveryCallAndNoOtherSecret(t *testing.T) {
 			check(id == batchFunction, "any mapping", "lambda:ListEventSourceMappings")
 			check(p["SubnetIds"] != "" || id == batchFunction && p["MskMappingTopicsHigherCost"] != "", "any subnet", "ec2:DescribeSubnets")
 			check(env["PINTAIL_REGISTRY"] == "glue", "any schema", "glue:GetSchemaVersion")
+			check(false, p["MotherDuckTokenSecretArn"], "secretsmanager:PutSecretValue", "secretsmanager:CreateSecret")
 			check(p["SecretsKmsKeyArn"] != "", kms["SecretsKmsKeyArn"], "kms:Decrypt")
 
 			used := slices.Collect(maps.Values(env))

@@ -79,6 +79,7 @@ func (c *cloudFormation) propose(r *http.Request) {
 }
 
 func TestAfterInitSamDeployAsksNothing(t *testing.T) {
+	t.Parallel()
 	dir, prefix := t.TempDir(), t.TempDir()
 	run(t, clone(t), "make", "install", "PREFIX="+prefix)
 	run(t, dir, "git", "clone", "--quiet", clone(t), ".")

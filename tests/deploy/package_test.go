@@ -15,6 +15,7 @@ import (
 )
 
 func TestInvalidConfigFailsSamBuild(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	run(t, dir, "git", "clone", "--quiet", clone(t), ".")
 	must(t, os.WriteFile(filepath.Join(dir, "pintail.yaml"), []byte("tables:\n  shop.orders:\n    kye: [id]\n"), 0o644))
@@ -34,6 +35,7 @@ func createBucket(t *testing.T, name string) {
 
 // SAM expands the loops under the default parameters as it builds. None of that may reach what it deploys.
 func TestPackagedTemplateCreatesWhatTheSourceDoes(t *testing.T) {
+	t.Parallel()
 	createBucket(t, "artifacts")
 	packaged := filepath.Join(t.TempDir(), "packaged.yaml")
 	built(t) // SAM finds the built template by itself, as sam deploy does
@@ -60,6 +62,7 @@ func applies(t *testing.T, cli, events string) {
 }
 
 func TestInstalledCLIRunsOutsideTheClone(t *testing.T) {
+	t.Parallel()
 	prefix := t.TempDir()
 	run(t, clone(t), "make", "install", "PREFIX="+prefix)
 	want := "pintail " + strings.TrimSpace(run(t, clone(t), "git", "rev-parse", "--short=12", "HEAD")) + ", storage format 2\n"
@@ -70,6 +73,7 @@ func TestInstalledCLIRunsOutsideTheClone(t *testing.T) {
 }
 
 func TestPackageRunsOutsideTheClone(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	run(t, clone(t), "make", "dist", "DIST_DIR="+dir)
 	archives, err := filepath.Glob(filepath.Join(dir, "*.tar.gz"))

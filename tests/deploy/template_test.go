@@ -87,11 +87,13 @@ func eachCombination(t *testing.T, check func(*testing.T, parameters, deployment
 }
 
 func TestSamValidates(t *testing.T) {
+	t.Parallel()
 	run(t, stack.Root(t), sam(t), "validate", "--lint")
 }
 
 // A mix of sources only leaves out resources of "everything", and linting one takes seconds.
 func TestWaysToAuthenticatePassLint(t *testing.T) {
+	t.Parallel()
 	sets := combinations()
 	maps.DeleteFunc(sets, func(name string, _ parameters) bool { return strings.Contains(name, "+") })
 	for name, d := range transform(t, sets, "--lint") {
@@ -234,6 +236,7 @@ func TestTwoStacksShareNoName(t *testing.T) {
 }
 
 func TestBadParametersAreRefusedWithTheRemedy(t *testing.T) {
+	t.Parallel()
 	// Each is named by a part of its message.
 	for remedy, d := range transform(t, map[string]parameters{
 		"Name topics":                   with(),
