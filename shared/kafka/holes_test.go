@@ -11,11 +11,14 @@ import (
 	"pintail/shared/kafka"
 )
 
+// began dates the records, so that a repeat has its original's time. A later one would mean a re-created topic.
+var began = time.Now()
+
 // aged is at for records that were written so many minutes ago.
 func aged(minutes int, offsets ...int64) []cdc.Record {
 	records := at(offsets...)
 	for i := range records {
-		records[i].Time = time.Now().Add(-time.Duration(minutes) * time.Minute)
+		records[i].Time = began.Add(-time.Duration(minutes) * time.Minute)
 	}
 	return records
 }
