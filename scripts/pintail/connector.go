@@ -64,7 +64,7 @@ func (k connectorCommand) tellSteps(c *console, plan ops.ConnectorPlan) {
 		steps++
 		c.note("%d. %s\n     %s", steps, what, strings.Join(lines, "\n     "))
 	}
-	brokers, topics, heartbeats := strings.Join(k.Brokers, ","), plan.Prefix+".*.*", kafka.HeartbeatTopic(plan.Prefix)
+	brokers, topics, heartbeats := strings.Join(k.Brokers, ","), strings.Join(plan.Topics, ","), kafka.HeartbeatTopic(plan.Prefix)
 	channels := fmt.Sprintf("--signal-topic %s --notification-topic %s", plan.Signals, plan.Notifications)
 	c.note("\nTables captured: %d. Next:", plan.Tables)
 	if len(plan.SQL) > 0 {

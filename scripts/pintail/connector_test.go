@@ -27,7 +27,7 @@ func TestConnectorPrintsWhatDoctorPasses(t *testing.T) {
 		t.Fatalf("got:\n%s%s%s", config, steps, script)
 	}
 	expectSaid(t, 0, command, `left out "public.cache"`, "DEBEZIUM_SHOP_PASSWORD", "HeartbeatTopics=__debezium-heartbeat.shop",
-		"--topic 'shop.*.*' --signal-topic pintail-signals --notification-topic pintail-notifications")
+		"--topic 'shop.public.*' --signal-topic pintail-signals --notification-topic pintail-notifications")
 	stack.Exec(t, server.DB, script, "SELECT pg_create_logical_replication_slot('pintail_shop', 'pgoutput')")
 	expectSaid(t, 0, append(command, "--sql"), "needs no SQL")
 

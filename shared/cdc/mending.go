@@ -59,7 +59,7 @@ var outcomeTexts = map[Outcome]string{
 	BrokenOff:   "began and never ended, as when the connector restarts, or has a signal table and no `source` in `signal.enabled.channels`",
 	Refused:     "was refused or failed; the connector's log says why",
 	Overlapped:  "joined a snapshot that was already running, which may have had a filter",
-	Misrouted:   "sent its rows to another topic, or a transform dropped some; check `publish.via.partition.root` and `transforms`",
+	Misrouted:   "sent its rows to another topic, or a transform dropped some; check `publish.via.partition.root` and `transforms`. With `read.only`, the connector may instead have counted rows twice",
 	Mixed:       "followed another table's that failed, and may have brought that table's rows",
 	Interrupted: "was overtaken by lost records, a new key or a new epoch",
 	Rejected:    "had rows that became dead letters",

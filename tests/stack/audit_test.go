@@ -115,8 +115,8 @@ func TestTheAuditFindsAnEditAndADroppedSlotAndDrainsMendThem(t *testing.T) {
 	kafka.CreateTopics(t, 3, source.Topics(prefix, tables...)...)
 	kafka.CreateTopics(t, 1, signals, notifications)
 	connector := source.Connector(prefix, "m_.*").With(stack.Connector{
-		"signal.enabled.channels": "kafka", "signal.kafka.topic": signals, "signal.kafka.groupId": signals, "signal.kafka.bootstrap.servers": kafka.Addr,
-		"signal.poll.interval.ms": "200", "read.only": "true", "heartbeat.interval.ms": "500",
+		"signal.enabled.channels": "source,kafka", "signal.kafka.topic": signals, "signal.kafka.groupId": signals, "signal.kafka.bootstrap.servers": kafka.Addr,
+		"signal.poll.interval.ms": "200", "signal.data.collection": source.Schema + ".signals", "heartbeat.interval.ms": "500",
 		"notification.enabled.channels": "sink", "notification.sink.topic.name": notifications,
 	})
 	connect.Add(t, prefix, connector)

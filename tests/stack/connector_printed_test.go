@@ -27,6 +27,7 @@ type printed struct {
 	db          *sql.DB
 	url, prefix string
 	file        string
+	topics      string // as the printed steps name them
 	// mirrors has a query of the source, and one of the warehouse that must give the same text.
 	mirrors [][2]string
 }
@@ -43,7 +44,7 @@ func (p printed) run(t *testing.T, args ...string) (stdout, stderr string, err e
 }
 
 // create runs the printed SQL, and gives Connect the printed configuration.
-func (p printed) create(t *testing.T, warning string) {
+func (p *printed) create(t *testing.T, warning string) {
 	t.Helper()
 	args := []string{"connector", "--source", p.url, "--prefix", p.prefix, "--brokers", p.kafka.Addr, "--heartbeat", "1s",
 		"--signal-topic", "printed-signals", "--notification-topic", "printed-notifications"}
@@ -53,12 +54,14 @@ func (p printed) create(t *testing.T, warning string) {
 	if err := errors.Join(err, sqlErr, json.Unmarshal([]byte(text), &config)); err != nil || !strings.Contains(steps, warning) {
 		t.Fatalf("%v:\n%s%s", err, text, steps)
 	}
+	_, p.topics, _ = strings.Cut(steps, "--topic '")
+	p.topics, _, _ = strings.Cut(p.topics, "'")
 	stack.Exec(t, p.db, script)
 	p.connect.Add(t, p.prefix, config)
 }
 
 func (p printed) drain(t *testing.T) error {
-	if _, said, err := p.run(t, "drain", "kafka", "--db", p.file, "--brokers", p.kafka.Addr, "--group", p.prefix, "--topic", p.prefix+".*.*"); err != nil {
+	if _, said, err := p.run(t, "drain", "kafka", "--db", p.file, "--brokers", p.kafka.Addr, "--group", p.prefix, "--topic", p.topics); err != nil {
 		return errors.Join(errors.New(said), p.connect.Running(p.prefix))
 	}
 	return p.connect.Running(p.prefix)
@@ -148,6 +151,10 @@ func (p printed) snapshot(t *testing.T, kind cdc.SnapshotKind, table string, row
 		}
 		return nil
 	})
+	p.awaitMirror(t)
+	if tables := p.status(t).Tables; len(tables) != len(p.mirrors) {
+		t.Errorf("the snapshot's marks were mirrored, or a table is missing: %+v", tables)
+	}
 }
 
 // expectDoctor checks that just these rules find fault, each with a phrase of its cure.

@@ -104,7 +104,7 @@ func printedForPostgres(t *testing.T, p printed) {
 	p.awaitTrue(t, "the bare connector to stream", "SELECT count(*) = 1 FROM pg_replication_slots WHERE active")
 	bare.expectDoctor(t, map[string]string{
 		"truncates": "skipped.operations=none", "nulls": "value.converter.replace.null.with.default=false", "types": "interval.handling.mode=string",
-		"heartbeats": "heartbeat.interval.ms=", "signals": "signal.enabled.channels=source,kafka", "incremental snapshots": "read.only=true",
+		"heartbeats": "heartbeat.interval.ms=", "signals": "signal.enabled.channels=source,kafka", "incremental snapshots": "signal.data.collection=pintail.debezium_signal",
 		"notifications": "notification.enabled.channels=sink", "tables": `"public.Film"`,
 		"replica identity": `ALTER TABLE "public"."later" REPLICA IDENTITY FULL`, "partitions": "SET (publish_via_partition_root = true)",
 	})

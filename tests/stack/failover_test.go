@@ -34,7 +34,7 @@ func TestMySQLFailsOver(t *testing.T) {
 	kafka.CreateTopics(t, 3, p.source.Topics(prefix, churned, quiet)...)
 	kafka.CreateTopics(t, 1, p.signals(), p.notifications())
 	connect := func() {
-		p.connect.Add(t, p.name, p.connector().With(stack.Connector{"read.only": "true", "incremental.snapshot.chunk.size": "200"}))
+		p.connect.Add(t, p.name, p.connector().With(stack.Connector{"incremental.snapshot.chunk.size": "200"}))
 		p.source.CatchUp(t, kafka, p.connect, prefix)
 	}
 	write := func() {

@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -106,7 +105,7 @@ func (p *patient) connector() stack.Connector {
 		"skipped.operations": "t", "slot.name": p.name, "schema.history.internal.kafka.topic": "history-" + p.name,
 		"signal.enabled.channels": "source,kafka", "signal.kafka.topic": p.signals(), "signal.kafka.groupId": p.signals(),
 		"signal.kafka.bootstrap.servers": broker(p.T).Addr, "signal.poll.interval.ms": "200",
-		"read.only": strconv.FormatBool(p.prefix == "mended_postgres"), "incremental.snapshot.chunk.size": "20",
+		"signal.data.collection": p.source.Schema + ".signals", "incremental.snapshot.chunk.size": "20",
 		"notification.enabled.channels": "sink", "notification.sink.topic.name": p.notifications(),
 		"heartbeat.interval.ms": "500",
 	})
@@ -285,8 +284,7 @@ func (p *patient) resync() {
 	p.unnotified = false
 }
 
-// restore takes the source back to before some changes that the warehouse has. Its new connector takes no snapshot
-// of its own, and marks its chunks in a signal table.
+// restore takes the source back to before some changes that the warehouse has. Its new connector takes no snapshot of its own.
 func (p *patient) restore(goBack func()) {
 	stack.Exec(p.T, p.source.DB, "DELETE FROM "+churned+" WHERE id BETWEEN 720 AND 724", "UPDATE "+churned+" SET note = 'to be lost' WHERE id BETWEEN 730 AND 732",
 		"INSERT INTO "+churned+" (id, version) VALUES (6000, 0)")
@@ -295,9 +293,7 @@ func (p *patient) restore(goBack func()) {
 	p.mustDrain()
 	goBack()
 	p.name += "_restored"
-	p.connect.Add(p.T, p.name, p.connector().With(stack.Connector{
-		"snapshot.mode": "no_data", "read.only": "false", "signal.data.collection": p.source.Schema + ".signals",
-	}))
+	p.connect.Add(p.T, p.name, p.connector().With(stack.Connector{"snapshot.mode": "no_data"}))
 	p.recover("a restore", p.load())
 	p.read(func(warehouse *sql.DB) error {
 		epochs, err := texts(warehouse, "SELECT DISTINCT coalesce(json_array_length(state->'epochs'), 0)::VARCHAR FROM _skippr.tables")

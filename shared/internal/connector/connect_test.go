@@ -14,7 +14,7 @@ var bare = connector.Config{"connector.class": "io.debezium.connector.postgresql
 // sound is written out apart from the rules, so that a change to them shows here.
 var sound = with(bare,
 	"skipped.operations", "none", "value.converter", "org.apache.kafka.connect.json.JsonConverter", "value.converter.replace.null.with.default", "false",
-	"interval.handling.mode", "string", "heartbeat.interval.ms", "60000", "heartbeat.action.query", "UPDATE beats SET at = now()", "read.only", "true",
+	"interval.handling.mode", "string", "heartbeat.interval.ms", "60000", "heartbeat.action.query", "UPDATE beats SET at = now()", "signal.data.collection", "public.marks",
 	"signal.enabled.channels", "source, kafka", "signal.kafka.topic", "signals", "notification.enabled.channels", "log,sink", "notification.sink.topic.name", "notices")
 
 func TestEachSettingIsCheckedAndNamesItsCure(t *testing.T) {
@@ -28,7 +28,7 @@ func TestEachSettingIsCheckedAndNamesItsCure(t *testing.T) {
 		"Debezium's defaults": {bare, faults{
 			"truncates": "failure: skipped.operations=none", "nulls": "warning: cannot be seen from here", "types": "warning: interval.handling.mode=string",
 			"heartbeats": "warning: heartbeat.interval.ms=10000", "signals": "failure: signal.kafka.topic=signals",
-			"incremental snapshots": "failure: read.only=true", "notifications": "failure: notification.sink.topic.name=notices"}},
+			"incremental snapshots": "failure: signal.data.collection=pintail.debezium_signal", "notifications": "failure: notification.sink.topic.name=notices"}},
 		"a class by its alias":       {with(sound, "connector.class", "Postgres", "skipped.operations", "t"), faults{"truncates": "failure: truncates are skipped"}},
 		"deletes skipped":            {with(sound, "skipped.operations", "d"), faults{"truncates": "failure: deletes are skipped"}},
 		"the converter's default":    {with(sound, "value.converter.replace.null.with.default", ""), faults{"nulls": "failure: set value.converter.replace.null.with.default=false"}},
@@ -44,8 +44,10 @@ func TestEachSettingIsCheckedAndNamesItsCure(t *testing.T) {
 		"heartbeats elsewhere":     {with(sound, "topic.heartbeat.prefix", "beats"), faults{"heartbeats": "warning: remove topic.heartbeat.prefix"}},
 		"the default signal topic": {with(sound, "signal.kafka.topic", ""), faults{"signals": `failure: from "shop-signal"`}},
 		"other notifications":      {with(sound, "notification.sink.topic.name", "x"), faults{"notifications": "failure: notification.sink.topic.name=notices"}},
-		"an unread signal table": {with(sound, "read.only", "", "signal.data.collection", "public.marks", "signal.enabled.channels", "kafka"),
+		"an unread signal table": {with(sound, "signal.enabled.channels", "kafka"),
 			faults{"incremental snapshots": "failure: signal.enabled.channels=kafka,source"}},
+		"read-only snapshots": {with(sound, "read.only", "true", "signal.data.collection", ""),
+			faults{"incremental snapshots": "warning: set read.only=false and signal.data.collection=pintail.debezium_signal"}},
 		"MongoDB without documents": {with(sound, "connector.class", "MongoDbConnector", "capture.mode", "change_streams", "signal.data.collection", "app.marks"),
 			faults{"types": "failure: change_streams_update_full"}},
 	} {

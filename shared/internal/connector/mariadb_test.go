@@ -37,9 +37,11 @@ func TestMariaDB(t *testing.T) {
 
 	expect(t, one(t, with(plan.Config, "read.only", "true"), url), faults{"incremental snapshots": "warning: read.only=false"})
 	marked := one(t, with(plan.Config, "signal.data.collection", "app.marks"), url)
-	expect(t, marked, faults{"incremental snapshots": "warning: CREATE TABLE `app`.`marks`"})
+	expect(t, marked, faults{"incremental snapshots": "warning: CREATE TABLE IF NOT EXISTS `app`.`marks`"})
 	cure(t, server.DB, marked)
 	expect(t, marked, nil)
+	stack.Exec(t, server.DB, "REVOKE INSERT ON app.marks FROM cdc@'127.0.0.1'")
+	expect(t, marked, faults{"incremental snapshots": "warning: may not write to its signal table"})
 
 	stack.Exec(t, server.DB, "CREATE TABLE items (id bigint unsigned PRIMARY KEY REFERENCES orders (id) ON DELETE CASCADE)")
 	expectIn(t, strings.Join(write(t, connector.Options{Source: url}).Warnings, "\n"), `CASCADE or SET NULL does to "app.items"`)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"pintail/internal/glob"
+	"pintail/shared/kafka"
 )
 
 // Options say what connector to write. Only Source and Brokers are needed.
@@ -43,6 +44,8 @@ type Plan struct {
 
 	Prefix string
 	Tables int
+	// Topics has a glob for each schema that is captured. They leave out the signal table's topic.
+	Topics []string
 	Channels
 	// PasswordVariable is the environment variable that the worker reads the password from. It is empty if Options.Password was given.
 	PasswordVariable string
@@ -99,6 +102,9 @@ func Write(ctx context.Context, o Options) (Plan, error) {
 		return Plan{}, errors.New(strings.Join(append(plan.Warnings, "there is no table to capture; check the URL's database, its user's grants, and --table"), "\n"))
 	}
 	plan.Prefix, plan.Tables = cmp.Or(o.Prefix, notInNames.ReplaceAllString(cmp.Or(src.database, chosen[0].schema), "_")), len(chosen)
+	for _, t := range chosen {
+		plan.Topics = slices.Compact(append(plan.Topics, plan.Prefix+"."+kafka.InTopicName(t.schema)+".*"))
+	}
 	if o.Password == "" {
 		plan.PasswordVariable = "DEBEZIUM_" + strings.ToUpper(notInNames.ReplaceAllString(plan.Prefix, "_")) + "_PASSWORD"
 		o.Password = "${env:" + plan.PasswordVariable + "}"

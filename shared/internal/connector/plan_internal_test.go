@@ -15,17 +15,23 @@ func TestPlansForOtherServers(t *testing.T) {
 	}{
 		"MySQL with GTIDs": {
 			source:   source{kind: mySQL, tls: "true", variables: map[string]string{"gtid_mode": "ON"}},
-			settings: Config{"connector.class": "io.debezium.connector.mysql.MySqlConnector", "database.ssl.mode": "verify_identity", "read.only": "true", "signal.data.collection": ""},
+			settings: Config{"connector.class": "io.debezium.connector.mysql.MySqlConnector", "database.ssl.mode": "verify_identity", "read.only": "", "database.include.list": "app,pintail"},
+			sql:      "CREATE TABLE IF NOT EXISTS `pintail`.`debezium_signal`",
+		},
+		"its replica": {
+			source:   source{kind: mySQL, standby: true, variables: map[string]string{"gtid_mode": "ON"}},
+			settings: Config{"read.only": "true", "signal.data.collection": "", "database.include.list": "app"},
+			warning:  "a replica cannot use a signal table",
 		},
 		"MySQL without them": {
 			source:   source{kind: mySQL, variables: map[string]string{"gtid_mode": "OFF", "binlog_row_value_options": "PARTIAL_JSON"}},
-			settings: Config{"read.only": "", "signal.data.collection": "app.debezium_signal", "signal.enabled.channels": "source,kafka"},
-			sql:      "CREATE TABLE `app`.`debezium_signal`", warning: "set binlog_row_value_options=''",
+			settings: Config{"read.only": "", "signal.data.collection": "pintail.debezium_signal", "signal.enabled.channels": "source,kafka"},
+			sql:      "CREATE SCHEMA IF NOT EXISTS `pintail`", warning: "set binlog_row_value_options=''",
 		},
 		"a PostgreSQL standby that logs too little": {
 			source:   source{kind: postgres, standby: true, freeSlots: 1, variables: map[string]string{"wal_level": "replica"}},
-			settings: Config{"heartbeat.interval.ms": "10000", "heartbeat.action.query": ""},
-			sql:      "CREATE PUBLICATION", warning: "set wal_level=logical",
+			settings: Config{"heartbeat.interval.ms": "10000", "heartbeat.action.query": "", "read.only": "true"},
+			sql:      `FOR TABLE ONLY "app"."orders" WITH`, warning: "set wal_level=logical",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

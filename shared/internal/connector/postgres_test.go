@@ -60,6 +60,9 @@ func TestAWrittenConnectorPassesItsChecks(t *testing.T) {
 	if len(plan.Warnings) != 3 || plan.Tables != 9 || strings.Contains(script, `"small" REPLICA`) || strings.Contains(plan.Config["table.include.list"], "${") {
 		t.Errorf("got %+v", plan)
 	}
+	if topics := strings.Join(plan.Topics, " "); topics != "Shop.eu.a.b.* Shop.eu.public.*" {
+		t.Errorf("the topics are %s", topics)
+	}
 	install(t, db, plan)
 	stack.Exec(t, db, "UPDATE keyless SET n = 2", "UPDATE nothing SET id = 2", "UPDATE deferred SET id = 2", "UPDATE heir SET id = 2")
 	target := one(t, plan.Config, url)
@@ -91,6 +94,8 @@ func TestEachFaultOfTheSourceHasACureThatWorks(t *testing.T) {
 		{"ALTER TABLE small ALTER price SET NOT NULL; CREATE UNIQUE INDEX by_price ON small (price); ALTER TABLE small REPLICA IDENTITY USING INDEX by_price",
 			"replica identity", "failure: does not carry its primary key"},
 		{"ALTER TABLE keyless REPLICA IDENTITY DEFAULT", "replica identity", `failure: refuses each UPDATE and DELETE on "public.keyless"`},
+		{"ALTER PUBLICATION pintail_cures DROP TABLE pintail.debezium_signal", "publication", `failure: lacks "pintail.debezium_signal"`},
+		{"REVOKE INSERT ON pintail.debezium_signal FROM " + plan.Config["database.user"], "incremental snapshots", "warning: may not write"},
 		{"REVOKE SELECT ON film FROM " + plan.Config["database.user"], "grants", `failure: may not read "public.film"`},
 	} {
 		stack.Exec(t, db, c.damage)
@@ -100,9 +105,17 @@ func TestEachFaultOfTheSourceHasACureThatWorks(t *testing.T) {
 	}
 }
 
+func TestAPublicationOfAllTablesIsNotGivenTheSignalTable(t *testing.T) {
+	db, url := newDatabase(t, "CREATE TABLE small (id int PRIMARY KEY); CREATE PUBLICATION pintail_all FOR ALL TABLES")
+	plan := write(t, connector.Options{Source: url, Prefix: "all"})
+	install(t, db, plan)
+	expect(t, one(t, plan.Config, url), faults{"slot": idle})
+}
+
 func TestDebeziumsDefaultsFailOnTheSource(t *testing.T) {
 	db, url := newDatabase(t, shop+`CREATE PUBLICATION dbz_publication FOR ALL TABLES; CREATE TABLE "a b" (id int PRIMARY KEY); CREATE TABLE a_b (id int PRIMARY KEY)`)
 	plan := write(t, connector.Options{Source: url, Tables: []string{"small"}})
+	stack.Exec(t, db, "CREATE TABLE marks (id varchar(64) PRIMARY KEY)")
 	config := with(sound, "interval.handling.mode", "", "plugin.name", "pgoutput",
 		"database.hostname", "localhost", "database.port", plan.Config["database.port"], "database.dbname", plan.Config["database.dbname"])
 	expect(t, one(t, config, url), faults{

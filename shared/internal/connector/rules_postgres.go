@@ -53,6 +53,10 @@ func checkPublication(s subject, p *problems) {
 	// A publication that goes through the root need not list partitions; checkPartitions warns of those that are captured.
 	// The SQL says ONLY, or it would also publish the tables that inherit from one, which may have no replica identity.
 	wanted := where(s.captured, func(t *table) bool { return t.flaw != unlogged && (t.root == nil || !publication.viaRoot) })
+	// The connector must see its own marks in the log, or a snapshot never ends.
+	if marks, _ := s.signalTable(); marks != nil && !publication.everyTable && !slices.Contains(wanted, marks) {
+		wanted = append(wanted, marks)
+	}
 	if !found {
 		tables := ""
 		if safe := where(wanted, func(t *table) bool { return t.flaw == "" }); len(safe) > 0 {

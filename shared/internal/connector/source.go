@@ -21,9 +21,10 @@ type source struct {
 	// variables are the server's settings, by name.
 	variables map[string]string
 	tables    []*table
+	// standby is set if the server refuses writes, as a replica does.
+	standby bool
 
 	// The rest is PostgreSQL's.
-	standby      bool
 	publications map[string]publication
 	slots        map[string]slot
 	freeSlots    int
@@ -37,6 +38,8 @@ type table struct {
 	inexact bool
 	// cascades is set if a foreign key changes its rows, and the log does not show it.
 	cascades bool
+	// unwritable is set if the user may not insert into it.
+	unwritable bool
 
 	// The rest is PostgreSQL's.
 	unreadable, rowSecurity bool

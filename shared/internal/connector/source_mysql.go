@@ -21,6 +21,8 @@ var mySQLTraits = []struct {
 }{
 	{"SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'SYSTEM VERSIONED'", func(t *table) { t.flaw = versioned }},
 	{"SELECT table_schema, table_name FROM information_schema.columns WHERE column_type LIKE 'bigint%unsigned%' AND table_schema NOT IN " + ownSchemas, func(t *table) { t.inexact = true }},
+	{"SELECT table_schema, table_name FROM information_schema.columns WHERE ordinal_position = 1 AND privileges NOT LIKE '%insert%' AND table_schema NOT IN " + ownSchemas,
+		func(t *table) { t.unwritable = true }},
 }
 
 func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
@@ -30,6 +32,7 @@ func (s *source) readMySQL(ctx context.Context, db *sql.DB) error {
 	if s.kind = mySQL; strings.Contains(s.variables["version"], "MariaDB") {
 		s.kind = mariaDB
 	}
+	s.standby = s.variables["read_only"] == "ON"
 	byName := map[[2]string]*table{}
 	eachTable := func(query string, visit func(name [2]string)) error {
 		return eachRow(ctx, db, query, func(rows *sql.Rows) error {

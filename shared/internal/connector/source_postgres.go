@@ -8,7 +8,7 @@ import (
 )
 
 type publication struct {
-	viaRoot, everyOperation bool
+	viaRoot, everyOperation, everyTable bool
 	// tables are those that changes are published under: with viaRoot a partitioned table, and otherwise its partitions.
 	// filtered are those of them that have a row filter.
 	tables, filtered map[*table]bool
@@ -26,7 +26,7 @@ type slot struct {
 	retained                 int64 // bytes of WAL
 }
 
-var errOldPostgres = errors.New("the source is older than PostgreSQL 13, which read-only snapshots and partitioned tables need; upgrade it, or configure the connector by hand")
+var errOldPostgres = errors.New("the source is older than PostgreSQL 13, which partitioned tables need; upgrade it, or configure the connector by hand")
 
 // On Amazon RDS no user is a superuser, and a role stands in for the REPLICATION attribute.
 const postgresServer = `SELECT current_setting('server_version_num')::int, pg_is_in_recovery(),
@@ -40,7 +40,8 @@ const postgresServer = `SELECT current_setting('server_version_num')::int, pg_is
 const postgresTables = `SELECT c.oid, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE 0 END, n.nspname, c.relname,
 		c.relkind = 'p', c.relpersistence = 'u', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
 		c.relreplident::text, i.has_key, i.defers_key, i.identifies_by_key, i.identifies_by_other,
-		NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')), row_security_active(c.oid), a.has_interval,
+		NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')),
+		NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'INSERT')), row_security_active(c.oid), a.has_interval,
 		c.reltoastrelid <> 0, coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0) > 0, c.reltoastrelid <> 0 AND a.has_no_placeholder
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
 	LATERAL (SELECT count(*) FILTER (WHERE indisprimary) > 0 AS has_key, count(*) FILTER (WHERE indisprimary AND NOT indimmediate) > 0 AS defers_key,
@@ -57,7 +58,7 @@ const postgresTables = `SELECT c.oid, CASE WHEN c.relispartition THEN pg_partiti
 	ORDER BY n.nspname, c.relname`
 
 // The rowfilter column came with PostgreSQL 15. Read through to_jsonb, it is null on an older server rather than an error.
-const postgresPublications = `SELECT p.pubname, pubviaroot, pubinsert AND pubupdate AND pubdelete AND pubtruncate,
+const postgresPublications = `SELECT p.pubname, pubviaroot, pubinsert AND pubupdate AND pubdelete AND pubtruncate, puballtables,
 		coalesce(c.oid, 0), to_jsonb(t)->>'rowfilter' IS NOT NULL
 	FROM pg_publication p LEFT JOIN pg_publication_tables t ON t.pubname = p.pubname
 	LEFT JOIN pg_namespace n ON n.nspname = t.schemaname LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename`
@@ -93,7 +94,7 @@ func (s *source) readPostgres(ctx context.Context, db *sql.DB) error {
 			var p publication
 			var oid uint32
 			var filtered bool
-			err := rows.Scan(&name, &p.viaRoot, &p.everyOperation, &oid, &filtered)
+			err := rows.Scan(&name, &p.viaRoot, &p.everyOperation, &p.everyTable, &oid, &filtered)
 			if _, seen := s.publications[name]; !seen {
 				p.tables, p.filtered = map[*table]bool{}, map[*table]bool{}
 				s.publications[name] = p
@@ -120,7 +121,7 @@ func (s *source) readPostgresTables(ctx context.Context, db *sql.DB) (map[uint32
 		var setting string
 		var isUnlogged, hasHeirs, hasKey, defersKey, byKey, byOther bool
 		err := rows.Scan(&oid, &root, &t.schema, &t.name, &t.partitioned, &isUnlogged, &hasHeirs, &setting, &hasKey, &defersKey, &byKey, &byOther,
-			&t.unreadable, &t.rowSecurity, &t.inexact, &t.toastable, &t.toasted, &t.toastIsLost)
+			&t.unreadable, &t.unwritable, &t.rowSecurity, &t.inexact, &t.toastable, &t.toasted, &t.toastIsLost)
 		switch t.keyless = !hasKey; {
 		case isUnlogged:
 			t.flaw = unlogged

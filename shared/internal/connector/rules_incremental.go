@@ -1,0 +1,101 @@
+package connector
+
+import (
+	"cmp"
+	"strings"
+)
+
+// The signal table that Pintail proposes has a schema of its own. There, an application's migration tool does not
+// drop it, and a glob for the application's topics does not mirror it.
+const (
+	signalSchema = "pintail"
+	signalTable  = "debezium_signal"
+)
+
+// checkIncremental checks that the connector can tell which changes overlap a chunk of a snapshot. It either writes
+// marks to a signal table and waits to see them in the log, or with read.only asks the server what has committed.
+//
+// The table is the safe way. With read.only, the thread that takes a signal from Kafka reads the first chunk while
+// any change makes the streaming thread read it too. Only a replica, which cannot write marks, is given read.only.
+func checkIncremental(s subject, p *problems) {
+	const (
+		ignored = "with no signal table, it ignores a request for one"
+		race    = "under writes, a read-only snapshot can stop the connector's task, or send one table's rows as another's"
+	)
+	c, severity := s.config, needed(s.channels.Notifications)
+	readOnly, hasTable := c.is("read.only", "true"), c["signal.data.collection"] != ""
+	canAsk := s.kind == postgres || s.kind == mySQL && (s.source == nil || s.source.tracksTransactions())
+	mustAsk := canAsk && s.source != nil && s.source.standby
+	switch {
+	case s.kind == mariaDB && readOnly:
+		p.set(Warning, race, Config{"read.only": "false"})
+	case s.kind == mariaDB && !hasTable: // Pintail asks it only for blocking snapshots
+	case mustAsk && readOnly:
+		p.tell(Warning, "%s, and a replica cannot use a signal table; read the primary, or drain without --notification-topic so that every snapshot is a blocking one", race)
+	case mustAsk:
+		p.set(severity, "it cannot write to a signal table on a replica, so a request for one is ignored or fails", Config{"read.only": "true"})
+	case canAsk && readOnly:
+		p.set(Warning, race, s.withSignalTable())
+	case s.kind == mySQL && readOnly:
+		p.set(Failure, "read.only needs gtid_mode=ON, which the server lacks", s.withSignalTable())
+	case !hasTable && (s.kind == postgres || s.kind == mySQL):
+		p.set(severity, ignored, s.withSignalTable())
+	case !hasTable:
+		p.tell(severity, "%s; create one, and name it in signal.data.collection", ignored)
+	case c["signal.enabled.channels"] != "" && !c.has("signal.enabled.channels", "source"):
+		p.set(severity, "it does not read its signal table, so a snapshot never ends", Config{"signal.enabled.channels": c.plus("signal.enabled.channels", "source")})
+	default:
+		checkSignalTable(s, p, severity)
+	}
+}
+
+// withSignalTable returns the settings that have a connector use a signal table.
+func (s subject) withSignalTable() Config {
+	c := s.config
+	cure := Config{"signal.data.collection": cmp.Or(c["signal.data.collection"], signalSchema+"."+signalTable)}
+	if c.is("read.only", "true") {
+		cure["read.only"] = "false"
+	}
+	if c["signal.data.collection"] == "" && c["database.include.list"] != "" && !c.has("database.include.list", signalSchema) {
+		cure["database.include.list"] = c.plus("database.include.list", signalSchema)
+	}
+	return cure
+}
+
+// signalTable returns the table that the connector writes its marks to, or nil. One that does not exist is given as
+// checkSignalTable would create it.
+func (s subject) signalTable() (t *table, exists bool) {
+	id := s.config["signal.data.collection"]
+	if s.source == nil || id == "" || isPlaceholder(id) || s.config.is("read.only", "true") {
+		return nil, false
+	}
+	if t := s.source.find(id); t != nil {
+		return t, true
+	}
+	schema, name, _ := strings.Cut(id, ".")
+	return &table{schema: schema, name: name, identity: keyIdentity, unwritable: true}, false
+}
+
+func checkSignalTable(s subject, p *problems, severity Severity) {
+	t, exists := s.signalTable()
+	if t == nil {
+		return
+	}
+	schema, path := s.source.quote(t.schema), s.source.path(t)
+	var grants []string
+	if t.unwritable && withOwnUser(s) {
+		if s.kind == postgres {
+			grants = []string{"GRANT USAGE ON SCHEMA " + schema + " TO " + s.source.grantee}
+		}
+		grants = append(grants, "GRANT SELECT, INSERT, DELETE ON "+path+" TO "+s.source.grantee)
+	}
+	switch {
+	case !exists: // or, in MySQL, is hidden from a user with no right to it
+		p.run(severity, "its signal table does not exist", append([]string{
+			"CREATE SCHEMA IF NOT EXISTS " + schema,
+			"CREATE TABLE IF NOT EXISTS " + path + " (id varchar(64) PRIMARY KEY, type varchar(32) NOT NULL, data varchar(2048))",
+		}, grants...)...)
+	case grants != nil:
+		p.run(severity, "its user may not write to its signal table", grants...)
+	}
+}
