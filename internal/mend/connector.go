@@ -137,7 +137,7 @@ func (c *connector) hold(ctx context.Context, t *warehouse.Table, reason string)
 // isSnapshotting reports whether the connector seems to be in the middle of a snapshot that Pintail did not ask for.
 func (c *connector) isSnapshotting(ctx context.Context) (bool, error) {
 	for _, t := range c.tables {
-		if snapshot := t.State.Snapshot; snapshot.Rank != "" && !snapshot.Done {
+		if t.SeemsMidSnapshot(c.tables) {
 			if stalled, _, err := c.hasLoaded(ctx, t, t.Progress.LastRead().Add(c.timeout)); err != nil || !stalled && t.State.Health() != cdc.Stopped {
 				return true, err
 			}

@@ -117,6 +117,29 @@ func TestADifferenceThatLagMayExplainWaitsForTheTable(t *testing.T) {
 	w.asks(cdc.Incremental, "public.orders")
 }
 
+func TestAFirstTableOfOneRowDoesNotKeepTheConnectorBusy(t *testing.T) {
+	for rows, over := range map[int]bool{1: true, 2: false} {
+		t.Run(fmt.Sprint(rows), func(t *testing.T) {
+			w := newWorld(t, "")
+			w.now = time.Now() // so that the snapshot has not stalled
+			for id, mark := range []string{"first", "true"}[:rows] {
+				w.items.send(id+1, w.items.message("r", id+1, "first", mark).WithSource("ts_ms", w.now.UnixMilli()))
+				w.now = w.now.Add(2 * time.Second)
+			}
+			w.items.load()
+			w.orders.doubt(cdc.RowsDiffer)
+			w.asksNothing()
+			w.orders.read(cdc.Blocking)
+			w.orders.load()
+			if w.orders.doubt(cdc.Requested); over {
+				w.asks(cdc.Incremental, "public.orders")
+			} else {
+				w.asksNothing()
+			}
+		})
+	}
+}
+
 func TestMendersThatRaceSendOneSignal(t *testing.T) {
 	w := newWorld(t, "")
 	w.orders.doubt(cdc.RowsDiffer)

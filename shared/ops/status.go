@@ -132,7 +132,9 @@ func (p Pipeline) Status(ctx context.Context, scope Scope) (Status, error) {
 	}
 	status := Status{At: time.Now().UTC(), Tables: make([]TableStatus, len(tables))}
 	for i, t := range tables {
-		status.Tables[i] = describe(t)
+		if status.Tables[i] = describe(t); t.SeemsMidSnapshot(tables) {
+			status.Tables[i].Snapshot = &Snapshot{}
+		}
 	}
 	if !scope.SourcesOnly {
 		for from := 0; from < len(tables); from += warehouse.TablesPerRun {
@@ -201,9 +203,6 @@ func describe(t warehouse.Table) TableStatus {
 	}
 	if t.State.Source != cdc.Collection && !t.State.IsAbandoned() {
 		row.Connector = t.State.Origin.Completed(t.Source).Server
-	}
-	if snapshot := t.State.Snapshot; snapshot.Rank != "" && !snapshot.Done {
-		row.Snapshot = &Snapshot{}
 	}
 	for _, f := range row.Findings {
 		row.add(noticeOf(f))

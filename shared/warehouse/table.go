@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"pintail/shared/cdc"
 )
@@ -27,6 +28,24 @@ type Table struct {
 	succeeds bool
 	// erasures counts those of its source.
 	erasures int64
+}
+
+// SeemsMidSnapshot reports whether Debezium seems to be still sending a snapshot of the table, given every table.
+//
+// If the first table of a snapshot has one row, Debezium marks that row as a first, and sends no last. So a table that
+// has had only its first row is taken to be done once a later table of its connector is. That is no proof, and no sweep may go by it.
+func (t Table) SeemsMidSnapshot(all []Table) bool {
+	own := t.State.Snapshot
+	if own.Rank == "" || own.Done {
+		return false
+	}
+	// A binlog's read times are rounded up to the second, so even the first row's may follow Began.
+	if own.Began == 0 || t.Progress.LastRead().Sub(time.UnixMicro(own.Began)) > time.Second {
+		return true
+	}
+	return !slices.ContainsFunc(all, func(other Table) bool {
+		return other.State.Origin.Server == t.State.Origin.Server && other.State.Snapshot.Done && other.State.Snapshot.Ended >= own.Began
+	})
 }
 
 // Offsets returns the highest Kafka offset that each partition has brought to the table.
