@@ -122,7 +122,7 @@ func whyKept(state cdc.State, old, young int64) string {
 	}
 	switch {
 	case old == 0:
-	case state.Snapshot.Rank != "" && !state.Snapshot.Done:
+	case state.Snapshot.Unfinished():
 		reasons = append(reasons, fmt.Sprintf("%d until the snapshot that is under way has ended", old))
 	case state.Source == cdc.Collection:
 		reasons = append(reasons, fmt.Sprintf("%d until a drain has loaded a later change, and any snapshot has ended", old))

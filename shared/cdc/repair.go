@@ -88,7 +88,7 @@ func (s *State) RaiseHorizons(progress Progress, newest map[int32]Token, limit T
 	if limit == "" {
 		limit = top
 	}
-	if s.Snapshot.Rank != "" && !s.Snapshot.Done {
+	if s.Snapshot.Unfinished() {
 		limit = min(limit, s.Snapshot.Rank)
 	}
 	// Source positions compare across partitions, and a key may be in any of them.

@@ -87,6 +87,9 @@ type Snapshot struct {
 	Ended int64 `json:"ended,omitempty"`
 }
 
+// Unfinished reports whether a snapshot has begun, and its last row has not been seen.
+func (s Snapshot) Unfinished() bool { return s.Rank != "" && !s.Done }
+
 // Clone returns a copy that shares nothing with s that planning modifies.
 func (s State) Clone() State {
 	s.Columns, s.Servers, s.Epochs = slices.Clone(s.Columns), slices.Clone(s.Servers), slices.Clone(s.Epochs)

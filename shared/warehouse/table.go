@@ -36,15 +36,16 @@ type Table struct {
 // has had only its first row is taken to be done once a later table of its connector is. That is no proof, and no sweep may go by it.
 func (t Table) SeemsMidSnapshot(all []Table) bool {
 	own := t.State.Snapshot
-	if own.Rank == "" || own.Done {
+	if !own.Unfinished() {
 		return false
 	}
 	// A binlog's read times are rounded up to the second, so even the first row's may follow Began.
 	if own.Began == 0 || t.Progress.LastRead().Sub(time.UnixMicro(own.Began)) > time.Second {
 		return true
 	}
+	server := t.State.Origin.Completed(t.Source).Server
 	return !slices.ContainsFunc(all, func(other Table) bool {
-		return other.State.Origin.Server == t.State.Origin.Server && other.State.Snapshot.Done && other.State.Snapshot.Ended >= own.Began
+		return other.State.Snapshot.Done && other.State.Snapshot.Ended >= own.Began && other.State.Origin.Completed(other.Source).Server == server
 	})
 }
 
