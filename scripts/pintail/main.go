@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"pintail/infra/version"
+	"pintail/shared/heap"
 	"pintail/shared/secrets/private"
 	"pintail/shared/warehouse"
 )
@@ -70,9 +70,7 @@ const (
 
 func main() {
 	private.ByDefault()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // the heap is mostly a batch or two, and memory matters more here than the extra collections
-	}
+	heap.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

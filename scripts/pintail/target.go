@@ -19,7 +19,7 @@ type target struct {
 	DB              string       `name:"db" env:"PINTAIL_DB" placeholder:"FILE|md:NAME" help:"A DuckDB file, or a MotherDuck database with MOTHERDUCK_TOKEN set."`
 	Stack           string       `env:"PINTAIL_STACK" placeholder:"NAME" help:"A deployed stack, in place of --db. It gives the database, secrets, checkpoint table and config."`
 	Config          string       `env:"PINTAIL_CONFIG" placeholder:"FILE" help:"Table settings. The default is the stack's, or ./pintail.yaml if there is one."`
-	Staging         duck.Staging `env:"PINTAIL_STAGING" placeholder:"temp|parquet" help:"How batches reach the warehouse. The default is parquet for MotherDuck."`
+	Staging         duck.Staging `env:"PINTAIL_STAGING" placeholder:"temp|parquet" help:"How batches reach the warehouse. The default is parquet."`
 	CheckpointTable string       `env:"PINTAIL_CHECKPOINT_TABLE" placeholder:"NAME" help:"A DynamoDB table for checkpoints. The default keeps them in the warehouse."`
 	JSON            bool         `name:"json" help:"Print JSON."`
 }

@@ -3,7 +3,6 @@
 package cdc
 
 import (
-	"slices"
 	"time"
 
 	"pintail/shared/cdc/token"
@@ -131,7 +130,14 @@ func (c *Change) When() time.Time {
 func Micros(t time.Time) int64 { return max(t.UnixMicro(), 0) }
 
 // Latest returns the latest of some times.
-func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+func Latest(latest time.Time, others ...time.Time) time.Time {
+	for _, t := range others {
+		if t.After(latest) {
+			latest = t
+		}
+	}
+	return latest
+}
 
 // Earliest returns the earlier of two times, unless that is zero.
 func Earliest(a, b time.Time) time.Time {

@@ -66,7 +66,7 @@ func (t Table) validate() error {
 	}
 	for _, field := range slices.Sorted(maps.Keys(t.Columns)) {
 		kind := t.Columns[field].Kind
-		refuse(kind == value.Unknown || kind == value.SafeInt || t.Columns[field].Varying,
+		refuse(kind == value.Unknown || kind == value.SafeInt || t.Columns[field].Varying(),
 			"columns: %q needs a type, such as BIGINT or VARCHAR", field)
 	}
 	return errors.Join(problems...)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/value"
@@ -29,8 +30,15 @@ func NewDecoder(registry wire.Registry) *Decoder { return &Decoder{wire.NewSchem
 // The batch points into records and their bytes, which must not change while it is in use.
 // An error is a registry's outage, to be retried, or a stop.
 func (d *Decoder) Decode(ctx context.Context, topic string, settings config.Table, records []cdc.Record) (cdc.Batch, error) {
+	return d.DecodeInto(ctx, topic, settings, records, nil)
+}
+
+// DecodeInto is Decode that puts the changes in room, if they fit its capacity.
+func (d *Decoder) DecodeInto(
+	ctx context.Context, topic string, settings config.Table, records []cdc.Record, room []cdc.Change,
+) (cdc.Batch, error) {
 	run := d.newDecoding(ctx, topic, settings)
-	run.batch.Changes = make([]cdc.Change, 0, len(records))
+	run.batch.Changes = slices.Grow(room[:0], len(records))
 	for i := range records {
 		record := &records[i]
 		run.nextRecord()

@@ -43,7 +43,7 @@ func checkInDuckDB(t *testing.T, w *warehouse.Warehouse, name string, batch cdc.
 	for _, c := range batch.Changes {
 		values := make([]*string, len(c.Fields))
 		for i, f := range c.Fields {
-			if f.Type.Varying { // which DuckDB pads to its column's scale
+			if f.Type.Varying() { // which DuckDB pads to its column's scale
 				column := f.Type
 				for _, other := range batch.Changes {
 					column = value.Widen(column, value.Of(other.Fields, f.Name).Type)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/value"
@@ -97,7 +98,7 @@ func outline(batch cdc.Batch) []string {
 
 func equal[T any](tb testing.TB, got, want T) {
 	tb.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(value.Type{})); diff != "" {
 		tb.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -182,7 +182,9 @@ func (r *rowReader) readRow(l *arrangement, row tree.Tree, s *datatype.Schema, h
 		if err != nil {
 			return nil, err
 		}
-		fields = append(fields, value.Field{Name: c.name, Value: v})
+		fields = fields[:len(fields)+1]
+		f := &fields[len(fields)-1]
+		f.Name, f.Text, f.Type, f.Presence = c.name, r.converter.Gather(v.Text), v.Type, v.Presence
 	}
 	return fields, nil
 }

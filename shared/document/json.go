@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/go-faster/jx"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -29,7 +30,7 @@ func jsonValue(e element) (value.Value, error) {
 	if !utf8.Valid(w.Buf) {
 		return value.Value{}, errNotUTF8
 	}
-	return value.JSON.Of(string(w.Buf)), nil
+	return value.JSON.Of(unsafe.String(unsafe.SliceData(w.Buf), len(w.Buf))), nil
 }
 
 func (w *jsonWriter) value(e element, depth int) error {

@@ -21,6 +21,7 @@ import (
 	"pintail/infra/version"
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/fault"
+	"pintail/shared/heap"
 	"pintail/shared/pipeline"
 	"pintail/shared/secrets"
 	"pintail/shared/secrets/private"
@@ -97,6 +98,7 @@ func Start(construct func(Environment) (*Function, error)) {
 	}
 	f.log.Started(version.Commit(), warehouse.FormatVersion)
 	debug.SetMemoryLimit(f.memory.GoBytes())
+	heap.Pace()
 	lambda.Start(f)
 }
 

@@ -70,9 +70,21 @@ func (b *builder) addTwin(op cdc.Op, at cluster.Moment, doc bson.Raw, index int)
 		b.DeadLetters = append(b.DeadLetters, b.Reject(record, key, err))
 		return
 	}
+	if last := len(b.Changes) - 1; last >= 0 {
+		shareNames(fields, b.Changes[last].Fields)
+	}
 	change := b.change(op, at, key, fields)
 	change.Record.Value = doc // for the warehouse, should it refuse the row
 	b.Changes = append(b.Changes, change)
+}
+
+// shareNames spares the steps that follow from looking for each field's name in its document, long after that was read.
+func shareNames(fields, previous []value.Field) {
+	for i := range min(len(fields), len(previous)) {
+		if fields[i].Name == previous[i].Name {
+			fields[i].Name = previous[i].Name
+		}
+	}
 }
 
 // decode returns the row of the twin at an index. With an error it has only a key, whose text is empty if there is no identity.

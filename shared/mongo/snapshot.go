@@ -145,6 +145,7 @@ func (r *run) copyChunk(ctx, reading context.Context) error {
 		if err := r.endSnapshot(reading); err != nil {
 			return err
 		}
+		r.closeStream(ctx) // it was opened to wait for nothing
 	}
 	return r.lease.Save(ctx)
 }

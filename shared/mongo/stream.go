@@ -65,6 +65,8 @@ func (r *run) openStream(reading context.Context) (err error) {
 		SetFullDocument(image).SetMaxAwaitTime(20 * time.Millisecond).SetBatchSize(int32(r.batchSize))
 	if r.goal.Sharded {
 		opts.SetMaxAwaitTime(200 * time.Millisecond)
+	} else if r.state.Snapshot != nil { // each chunk would wait for it
+		opts.SetMaxAwaitTime(time.Millisecond)
 	}
 	if r.goal.Sharded && r.here.Expands {
 		opts.SetShowExpandedEvents(true)

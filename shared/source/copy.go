@@ -25,7 +25,7 @@ func (r Row) Copy(i int) (v value.Value, ok bool) {
 	}
 	// The column has to widen.
 	own := t.own(r.texts[i])
-	if t.natural.Varying {
+	if t.natural.Varying() {
 		own = own.Varying()
 	}
 	fitted, err := value.Fit(own, t.natural)

@@ -36,7 +36,7 @@ func postgresNatural(base string, modifier int) value.Type {
 
 // postgresList returns the type of an array. Plain numerics are text in one, since a list's elements cannot widen.
 func postgresList(element value.Type) value.Type {
-	if element.Varying {
+	if element.Varying() {
 		element = value.Varchar.Type()
 	}
 	return element.List()

@@ -40,7 +40,7 @@ func (c watermarkCopy) update() {
 }
 
 func TestSyncedAtRisesWhateverTheWritersClock(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"), pg(cdc.Update, 30, 2, "v", unsent), pg(cdc.Create, 40, 3, "v", "c"))
 	w.sql("UPDATE _skippr.tables SET synced_at = '2100-01-01 00:00:00+00'") // as a writer whose clock is ahead leaves it
 	const since = "SELECT id, epoch_us(_skippr_synced_at - TIMESTAMPTZ '2100-01-01 00:00:00+00'), " +
@@ -81,7 +81,7 @@ func TestSoftDeletesKeepWhatASweepOrAnotherTypeWouldLose(t *testing.T) {
 }
 
 func TestSoftDeletesOutlastARekeyAndObeyAPurge(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.batch.Options.SoftDeletes = true
 	w.apply(pg(cdc.Create, 10, 1, "v", "a", "ssn", "secret"), pg(cdc.Create, 20, 2, "v", "b"), pg(cdc.Delete, 30, 1),
 		pg(cdc.Delete, 40, 2), pg(cdc.Create, 50, 3, "v", "b"))
@@ -95,7 +95,7 @@ func TestSoftDeletesOutlastARekeyAndObeyAPurge(t *testing.T) {
 }
 
 func TestViewsFollowTheirTable(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	const columns = "SELECT string_agg(column_name || ' ' || data_type, ', ' ORDER BY column_index) FROM duckdb_columns() WHERE " +
 		"schema_name = 'clean'"
 	w.apply(pg(cdc.Create, 10, 1, "v", 1))
@@ -120,14 +120,14 @@ func TestViewsFollowTheirTable(t *testing.T) {
 }
 
 func TestAViewReachesASchemaThatHasItsDatabasesName(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.batch.Table.Schema, w.batch.Options.ViewSchema = w.sql("SELECT current_database()")[0], "clean"
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 	w.expect("FROM clean.orders", "1|a")
 }
 
 func TestForget(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.batch.Options.History, w.batch.Options.SoftDeletes = true, true
 	ada, forget := value.DecimalType(2, 1).Of("1.5"), func(id string) (erased edit.Erased, err error) {
 		letters := must(w.DeadLetters(t.Context(), warehouse.DeadLetterFilter{}))(t)
@@ -178,7 +178,7 @@ func TestForget(t *testing.T) {
 }
 
 func TestForgetTakesTheKeyOutOfFindings(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	missing := pg(cdc.Delete, 20, "ada@example.org")
 	missing.Attested = true
 	w.apply(pg(cdc.Create, 10, "other", "v", "a"))

@@ -179,7 +179,7 @@ func (b *bundle) prepare(s Session, group []*application) ([]*write, error) {
 			return nil, err
 		}
 	}
-	return writes, nil
+	return writes, s.SetFilling(slices.ContainsFunc(writes, (*write).fills))
 }
 
 // findEntries gives each application its table's entry, reading in one statement those that are not cached.

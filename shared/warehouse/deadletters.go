@@ -3,7 +3,6 @@ package warehouse
 import (
 	"context"
 	"crypto/sha256"
-	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -48,21 +47,21 @@ func deadLetterID(record cdc.Record) string {
 }
 
 func stageDeadLetters(c duck.Conn, name string, table cdc.TableName, letters []cdc.DeadLetter) (string, error) {
-	blob := func(raw []byte) driver.Value {
+	blob := func(raw []byte) duck.Cell {
 		if raw == nil {
-			return nil
+			return duck.Cell{}
 		}
-		return raw
+		return duck.Text(raw)
 	}
-	now, seen := sqlgen.Time(time.Now()), map[string]bool{}
-	var rows [][]driver.Value
+	now, seen := duck.Time(time.Now()), map[string]bool{}
+	var rows [][]duck.Cell
 	for _, letter := range letters {
 		record, id := letter.Record, deadLetterID(letter.Record)
 		if !seen[id] {
-			rows = append(rows, []driver.Value{
-				id, record.Source, table.String(), strings.ToValidUTF8(letter.Reason, "\ufffd"),
-				int64(record.Partition), record.Offset, sqlgen.Time(record.Time),
-				blob(record.Key), blob(record.Value), sqlgen.JSON(append([]cdc.Header{}, record.Headers...)), letter.Withheld, now,
+			rows = append(rows, []duck.Cell{
+				duck.Text(id), duck.Text(record.Source), duck.Text(table.String()), duck.Text(strings.ToValidUTF8(letter.Reason, "\ufffd")),
+				duck.Number(int64(record.Partition)), duck.Number(record.Offset), duck.Time(record.Time), blob(record.Key),
+				blob(record.Value), duck.Text(sqlgen.JSON(append([]cdc.Header{}, record.Headers...))), duck.Flag(letter.Withheld), now,
 			})
 		}
 		seen[id] = true

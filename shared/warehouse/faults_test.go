@@ -73,7 +73,7 @@ func TestTwoWritersCannotBothInsertAKey(t *testing.T) {
 func TestABatchLandsOnceWhereverItsConnectionBreaks(t *testing.T) {
 	for _, replyLost := range []bool{false, true} {
 		for at, reached := 0, true; reached; at++ {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.apply(pg(cdc.Create, 10, 1, "v", "a"), pg(cdc.Create, 20, 2, "v", "a"))
 			sent := 0
 			writer := w.another(func(_ string, run func() error) error {
@@ -97,7 +97,7 @@ func TestABatchLandsOnceWhereverItsConnectionBreaks(t *testing.T) {
 }
 
 func TestAnOutageIsARetryAndWritesNothing(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 	writer := w.another(func(statement string, run func() error) error {
 		if statement == "COMMIT" {
@@ -113,7 +113,7 @@ func TestAnOutageIsARetryAndWritesNothing(t *testing.T) {
 }
 
 func TestAStatementThatHangsIsAbandonedAtTheDeadline(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	ctx, expire := context.WithCancel(t.Context())
 	release := make(chan struct{})
 	defer close(release)

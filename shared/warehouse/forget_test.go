@@ -16,7 +16,7 @@ func TestAForgottenRowStaysGoneAfterATruncateAndALaggingUpdate(t *testing.T) {
 	for name, options := range map[string]cdc.TableOptions{"history": {History: true}, "all": {SoftDeletes: true}} {
 		for loaded := range 2 { // how many of the row's changes came before the truncate
 			t.Run(fmt.Sprint(name, loaded), func(t *testing.T) {
-				w := newWorld(t, duck.StageTemp)
+				w := newWorld(t, duck.StageParquet)
 				w.batch.Options = options
 				own := []cdc.Change{w.in(1, pg(cdc.Create, 10, 1, "v", "ada")), w.in(1, pg(cdc.Update, 20, 1, "v", "ada again"))}
 				w.apply(append(own[:loaded:loaded], pg(cdc.Create, 5, 2, "v", "other"))...)
@@ -32,7 +32,7 @@ func TestAForgottenRowStaysGoneAfterATruncateAndALaggingUpdate(t *testing.T) {
 }
 
 func TestAForgottenKeyLeavesFindingsHoweverTheySpellIt(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 4711, "default", "a"), pg(cdc.Delete, 20, 4711))
 	const setting = "replace.null.with.default=false"
 	texts := []string{

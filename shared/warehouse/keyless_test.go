@@ -125,7 +125,7 @@ func TestAnyDeliveryOfAKeylessTableEqualsItsSource(t *testing.T) {
 }
 
 func TestAKeylessTableIsOKThroughRestartsAndSnapshots(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	stream := func() []cdc.Change {
 		return []cdc.Change{
 			keyless(cdc.Create, 10, "a"), keyless(cdc.Create, 20, "a"), keyless(cdc.Delete, 30, "a"), keyless(cdc.Create, 40, "b"),
@@ -153,7 +153,7 @@ func TestAKeylessTableIsOKThroughRestartsAndSnapshots(t *testing.T) {
 func TestEqualRowsOfOneCopyAreAFinding(t *testing.T) {
 	for name, sizes := range map[string][]int{"in one batch": {3}, "across batches": {2, 1}} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			copied := []cdc.Change{keyless(cdc.Create, 10, "a"), keyless(cdc.Create, 10, "b"), keyless(cdc.Create, 10, "a")}
 			for _, size := range sizes {
 				w.applyKeyless(copied[:size]...)
@@ -169,7 +169,7 @@ func TestEqualRowsOfOneCopyAreAFinding(t *testing.T) {
 }
 
 func TestADeleteWithNoRowIsADoubtOnceItsInsertHasHadItsChance(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(w.identified(0, keyless(cdc.Create, 10, "a")), w.identified(1, keyless(cdc.Delete, 30, "b")))
 	w.expectFindings(health.RowAwaited)
 	w.apply(w.identified(0, keyless(cdc.Create, 20, "b")))
@@ -184,7 +184,7 @@ func TestADeleteWithNoRowIsADoubtOnceItsInsertHasHadItsChance(t *testing.T) {
 }
 
 func TestChangesThatABlockingSnapshotAlreadyShowsAreNotAppliedTwice(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.applyKeyless(keyless(cdc.Create, 10, "gone"), keyless(cdc.Create, 20, "kept"))
 	w.applyKeyless(snapshotOf(25, 45, "kept", "new")...)
 	w.applyKeyless(keyless(cdc.Delete, 30, "gone"), keyless(cdc.Create, 40, "new"), keyless(cdc.Create, 50, "new"))
@@ -221,7 +221,7 @@ func TestASecondInitialSnapshotOnAKeptSlotDoublesNoRow(t *testing.T) {
 		"an equal row that follows it": {[]cdc.Change{keyless(cdc.Create, 510, "c")}, []string{"a", "c", "c"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.applyKeyless(initialOf(100, "a", "b")...)
 			w.applyKeyless(initialOf(500, "a", "c")...)
 			w.applyKeyless(c.stream...)
@@ -245,7 +245,7 @@ func TestASnapshotDoesNotClearTheDoubtThatItRaised(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.applyKeyless(reads(20)...)
 			w.expectFindings(health.RowsUndecided)
 			must(w.Edit(t.Context(), ordersTable, edit.State(func(s *table.State) {
@@ -260,7 +260,7 @@ func TestASnapshotDoesNotClearTheDoubtThatItRaised(t *testing.T) {
 }
 
 func TestAKeylessRecordOfAKeyedTableIsADeadLetter(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(w.identified(0, keyless(cdc.Create, 10, "stray")), pg(cdc.Create, 20, 1, "v", "a"))
 	w.applyKeyless(snapshotOf(30, 30, "stray")...)
 	w.expect(orders, "1|a")
@@ -268,7 +268,7 @@ func TestAKeylessRecordOfAKeyedTableIsADeadLetter(t *testing.T) {
 }
 
 func TestAKeylessTableGoesOnUnderANewKey(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.batch.Options.History, w.batch.Options.SoftDeletes = true, true
 	insert := keyless(cdc.Create, 10, "a")
 	insert.Fields = fields("id", 1, "v", "a")

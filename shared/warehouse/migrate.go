@@ -3,7 +3,6 @@ package warehouse
 import (
 	"cmp"
 	"crypto/rand"
-	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -127,10 +126,13 @@ func stageUpgraded(s Session, tables []Table) (string, error) {
 		sqlgen.Columns(value.BigInt, "fence"),
 		sqlgen.Columns(value.TimestampTZ, "changed_at"),
 		sqlgen.Columns(value.Varchar, "id", "version", "state", "progress", "health", "reason"))
-	return duck.Stage(s.Conn, "upgraded", columns, tables, func(t *Table) []driver.Value {
-		return []driver.Value{
-			t.Stamp.Commits, sqlgen.Time(t.Progress.LastChange()), t.id(), rand.Text(),
-			sqlgen.JSON(t.State), sqlgen.JSON(t.Progress), string(t.State.Findings.Health()), reasonOf(t.State.Findings),
+	return duck.Stage(s.Conn, "upgraded", columns, tables, func(t *Table, row []duck.Cell) {
+		row[0], row[1] = duck.Number(t.Stamp.Commits), duck.Time(t.Progress.LastChange())
+		for i, text := range []string{
+			t.id(), rand.Text(), sqlgen.JSON(t.State), sqlgen.JSON(t.Progress), string(t.State.Findings.Health()),
+			reasonOf(t.State.Findings),
+		} {
+			row[2+i] = duck.Text(text)
 		}
 	})
 }

@@ -24,7 +24,7 @@ func (w *world) load(name, settings string, offset int64, all ...messages.Messag
 
 // expectAsToday compares a migrated warehouse with one that today's code has loaded from the same records.
 func (w *world) expectAsToday() {
-	today := newWorld(w.t, duck.StageTemp)
+	today := newWorld(w.t, duck.StageParquet)
 	for _, story := range messages.ColumnStories() {
 		today.load(story.Table, story.Settings, 0, story.Messages...)
 	}

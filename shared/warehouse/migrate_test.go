@@ -211,7 +211,7 @@ func TestFormat2OpensWhole(t *testing.T) {
 	w.expect("SELECT version, id, id <> '' FROM _skippr.format", "3|"+id+"|true")
 	w.expect(records, stored...)
 	const view = "SELECT sql FROM duckdb_views() WHERE view_name = 'health'"
-	fresh := newWorld(t, duck.StageTemp)
+	fresh := newWorld(t, duck.StageParquet)
 	must(0, fresh.Init(t.Context()))(t)
 	w.expect(view, fresh.sql(view)...)
 	if after := w.contents(); !slices.Equal(after, rows) {
@@ -259,7 +259,7 @@ func TestOnlyAnOwnerMigrates(t *testing.T) {
 		duck.Guest: {refused, refused, refused}, duck.Reader: {0, refused, 2},
 	} {
 		for format, want := range wants {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			if format > 0 {
 				w = released(t, format)
 			}

@@ -32,7 +32,7 @@ func TestRepeatsAtNewOffsetsAreStale(t *testing.T) {
 }
 
 func TestTheStreamOutranksTheSnapshotItFollows(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	read := w.in(0, pg(cdc.Read, 500, 1, "v", "read"))
 	w.apply(read, pg(cdc.Read, 500, 2, "v", "read"))
 	// A transaction that was open across the snapshot, then one that a restart anchors too low.
@@ -45,7 +45,7 @@ func TestTheStreamOutranksTheSnapshotItFollows(t *testing.T) {
 }
 
 func TestAResetLogStopsUntilItHasAnEpoch(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	before := []cdc.Change{w.in(0, binlog(cdc.Create, 80, 10, 1, 1, "v", "a")), w.in(1, binlog(cdc.Create, 80, 20, 2, 2, "v", "a"))}
 	w.apply(before...)
 	// The failed batch, and a partition that lags, both hold changes from each side of the reset.
@@ -63,7 +63,7 @@ func TestAResetLogStopsUntilItHasAnEpoch(t *testing.T) {
 }
 
 func TestAWarmWriterSeesAResetThatOnlyAnotherWritersProgressShows(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(binlog(cdc.Create, 1, 10, 1, 1, "v", "a"))
 	must(w.another(nil).Apply(t.Context(), w.with(binlog(cdc.Update, 9, 10, 2, 1, "v", "b"))))(t)
 	w.refuses("new-epoch", binlog(cdc.Update, 5, 10, 3, 1, "v", "c"))
@@ -76,7 +76,7 @@ func TestOffsetOrderStopsWhenOffsetsLoseTheirMeaning(t *testing.T) {
 	}
 	for cause, next := range upset {
 		t.Run(cause, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.apply(unordered(cdc.Create, 1, "v", "a"), unordered(cdc.Update, 1, "v", "b"))
 			change := next(w)
 			w.refuses(cause, change)
@@ -88,7 +88,7 @@ func TestOffsetOrderStopsWhenOffsetsLoseTheirMeaning(t *testing.T) {
 }
 
 func TestLosingSourcePositionsStops(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 	change := w.in(0, unordered(cdc.Update, 1, "v", "b"))
 	w.refuses("no source position", change)
@@ -98,7 +98,7 @@ func TestLosingSourcePositionsStops(t *testing.T) {
 }
 
 func TestARecreatedTopicKeepsSourceOrder(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"), pg(cdc.Update, 20, 1, "v", "b"), pg(cdc.Create, 30, 2, "v", "a"))
 	clear(w.offsets)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"), pg(cdc.Update, 40, 2, "v", "c"))
@@ -109,7 +109,7 @@ func TestARecreatedTopicKeepsSourceOrder(t *testing.T) {
 }
 
 func TestATruncateThatCannotBeOrderedStops(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(unordered(cdc.Create, 1, "v", "a"), unordered(cdc.Truncate, nil), unordered(cdc.Create, 2, "v", "b"))
 	elsewhere := w.in(1, unordered(cdc.Create, 3, "v", "c"))
 	w.refuses("truncated while it had one partition", elsewhere)
@@ -123,7 +123,7 @@ func TestATruncateThatCannotBeOrderedStops(t *testing.T) {
 		t.Errorf("an ignored truncate gave %+v", got.Counts)
 	}
 
-	routed := newWorld(t, duck.StageTemp)
+	routed := newWorld(t, duck.StageParquet)
 	other := pg(cdc.Truncate, 20, nil)
 	other.Origin.Table = "orders_2"
 	routed.refuses("several source tables", pg(cdc.Create, 10, 1, "v", "a"), other)
@@ -132,7 +132,7 @@ func TestATruncateThatCannotBeOrderedStops(t *testing.T) {
 func TestANullValueDeletesOnlyOnAFlattenedTopic(t *testing.T) {
 	null := cdc.Change{Op: cdc.NullValue, Key: fields("id", 1)}
 	for shape, want := range map[cdc.Shape][]string{cdc.Envelope: {"1|a"}, cdc.Flattened: nil} {
-		w := newWorld(t, duck.StageTemp)
+		w := newWorld(t, duck.StageParquet)
 		create := unordered(cdc.Create, 1, "v", "a")
 		create.Shape = shape
 		w.apply(create)
@@ -140,7 +140,7 @@ func TestANullValueDeletesOnlyOnAFlattenedTopic(t *testing.T) {
 		w.expect(orders, want...)
 	}
 
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	create := w.in(0, unordered(cdc.Create, 1, "v", "a"))
 	create.Shape = cdc.Flattened
 	w.apply(null) // before the shape is known
@@ -149,7 +149,7 @@ func TestANullValueDeletesOnlyOnAFlattenedTopic(t *testing.T) {
 }
 
 func TestANullValueOfDoubtfulKindDoesNotChooseTheKey(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(cdc.Change{Op: cdc.NullValue, Key: fields("id", `"a"`), MaybeDocument: true})
 	document := unordered(cdc.Create, 1, "v", "a")
 	document.Key = fields(cdc.IdentityField, "1")
@@ -165,7 +165,7 @@ func TestAChangeStreamsStampNoticesAnotherTable(t *testing.T) {
 	}
 	for name, change := range upset {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.batch.Kind = cdc.Collection
 			event := func(data string) cdc.Change {
 				c := at(token.OplogPosition([]byte("\x82\x00\x00\x00\x01\x00\x00\x00"+data)), 1, unordered(cdc.Update, 1, "v", data))
@@ -183,7 +183,7 @@ func TestAChangeStreamsStampNoticesAnotherTable(t *testing.T) {
 }
 
 func TestATableFirstReadPastItsStartIsIncomplete(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.offsets[0], w.offsets[1] = 500, 70
 	if got := w.apply(pg(cdc.Update, 10, 1, "v", "a")); got.Incomplete == "" {
 		t.Error("the table is not marked")
@@ -194,7 +194,7 @@ func TestATableFirstReadPastItsStartIsIncomplete(t *testing.T) {
 		t.Errorf("after a snapshot: %s", got.Incomplete)
 	}
 
-	marked := newWorld(t, duck.StageTemp)
+	marked := newWorld(t, duck.StageParquet)
 	marked.batch.Found = []health.Finding{health.Gap(health.RecordsLost, 0, 0, 0, "records were lost")}
 	marked.apply()
 	first := pg(cdc.Read, 20, 1, "v", "b")
@@ -204,7 +204,7 @@ func TestATableFirstReadPastItsStartIsIncomplete(t *testing.T) {
 		t.Error("a snapshot that follows a gap alone left it")
 	}
 
-	compacted := newWorld(t, duck.StageTemp)
+	compacted := newWorld(t, duck.StageParquet)
 	compacted.offsets[0], compacted.batch.Intact = 500, []int32{0}
 	if got := compacted.apply(pg(cdc.Update, 10, 1, "v", "a")); got.Incomplete != "" {
 		t.Errorf("a compacted topic: %s", got.Incomplete)

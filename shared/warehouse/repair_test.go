@@ -24,7 +24,7 @@ func (w *world) record() warehouse.Table {
 }
 
 func TestSweepRemovesWhatAFinishedSnapshotLacks(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	gone := w.in(0, pg(cdc.Create, 10, 1, "v", "deleted in the gap"))
 	w.apply(gone, pg(cdc.Create, 20, 2, "v", "a"), pg(cdc.Read, 100, 2, "v", "read"))
 	expectStop(t, failure(w.Edit(t.Context(), w.record().Name, edit.Sweep(w.record()))), "seen to finish")
@@ -41,7 +41,7 @@ func TestSweepRemovesWhatAFinishedSnapshotLacks(t *testing.T) {
 }
 
 func TestPruneStopsAtTheSlowestPartitionAndTheCutoff(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	prune := func(second int) {
 		w.prune(start.Add(time.Duration(second) * time.Second))
 	}
@@ -57,7 +57,7 @@ func TestPruneStopsAtTheSlowestPartitionAndTheCutoff(t *testing.T) {
 }
 
 func TestHistoryCanStartLateAndPause(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	const versions = "SELECT id, v, epoch(_skippr_valid_from) % 1000 - 600, " +
 		"epoch(_skippr_valid_to) % 1000 - 600 FROM shop.orders_history"
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"), pg(cdc.Create, 20, 2, "v", "a"))

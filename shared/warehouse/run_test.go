@@ -45,7 +45,7 @@ func applyAll(t *testing.T, writer *warehouse.Warehouse, batches ...cdc.Batch) (
 }
 
 func TestThirtyTablesShareOneTransaction(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	var sent recorder
 	writer := w.another(sent.intercept)
 	var worlds []*world
@@ -82,7 +82,7 @@ func TestThirtyTablesShareOneTransaction(t *testing.T) {
 }
 
 func TestTwoSourcesCannotShareATableInOneRun(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	rival := w.sibling("rival")
 	rival.batch.Table = ordersTable
 	outcomes := w.ApplyAll(t.Context(),
@@ -93,7 +93,7 @@ func TestTwoSourcesCannotShareATableInOneRun(t *testing.T) {
 }
 
 func TestABatchThatDoesNotFitInMemoryGoesInParts(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	other := w.sibling("items")
 	w.apply(pg(cdc.Create, 10, 0, "v", "a"))
 	w.options.MemoryLimit = 64 << 20 // there is no more to give
@@ -113,7 +113,7 @@ func TestABatchThatDoesNotFitInMemoryGoesInParts(t *testing.T) {
 
 // A wide table fails for want of memory however few its rows, until the limit has risen.
 func TestABatchThatHalvingCannotHelpGetsMemoryInstead(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 1, 0, "v", "a"))
 	failures, commits := 6, 0
 	w.Warehouse = w.another(func(statement string, run func() error) error {
@@ -134,7 +134,7 @@ func TestABatchThatHalvingCannotHelpGetsMemoryInstead(t *testing.T) {
 }
 
 func TestAFilesLimitRisesNoFurtherThanMemoryLimit(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 1, 0, "v", "a"))
 	w.options.MemoryLimit = 300 << 20
 	must(0, w.Close())(t)

@@ -22,7 +22,7 @@ func TestKeysWidenInTheTableAndItsTombstones(t *testing.T) {
 }
 
 func TestAChangeOfKeyColumnsStops(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 	change := pg(cdc.Create, 20, 1, "v", "b")
 	change.Key = fields("id", 1, "v", "b")
@@ -30,7 +30,7 @@ func TestAChangeOfKeyColumnsStops(t *testing.T) {
 }
 
 func TestACompositeKeyMayHaveANullPart(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	keyed := func(c cdc.Change, key ...any) cdc.Change { c.Key = fields(key...); return c }
 	w.apply(keyed(pg(cdc.Create, 10, 1, "v", "a"), "id", 1, "part", nil),
 		keyed(pg(cdc.Create, 20, 1, "v", "b"), "id", 1, "part", ""))
@@ -39,7 +39,7 @@ func TestACompositeKeyMayHaveANullPart(t *testing.T) {
 }
 
 func TestDeclaredTypesHoldAgainstData(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	money := value.DecimalType(4, 2)
 	w.batch.Options.Declared = map[string]value.Type{"v": money}
 	w.apply(pg(cdc.Create, 10, 1, "v", money.Of("1.50")))
@@ -77,14 +77,14 @@ func TestAnyNameStaysText(t *testing.T) {
 }
 
 func TestFieldsPastTheColumnLimitShareOneColumn(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.batch.Options.MaxColumns = 2
 	w.apply(pg(cdc.Create, 10, 1, "v", "a", "x", 1, "y\"", "two", "z", value.JSON.Of("[3]")), pg(cdc.Create, 20, 2, "v", "b"))
 	w.expect("SELECT id, v, _skippr_overflow FROM shop.orders", `1|a|{"x":1,"y\"":"two","z":[3]}`, "2|b|NULL")
 }
 
 func TestATableHasOneOwner(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.sql("CREATE SCHEMA shop; CREATE TABLE shop.ORDERS AS SELECT 7 AS id, 'mine' AS v")
 	w.refuses("Pintail did not create it", pg(cdc.Create, 10, 1, "v", "a"))
 	w.expect(orders, "7|mine")
@@ -98,7 +98,7 @@ func TestATableHasOneOwner(t *testing.T) {
 }
 
 func TestADroppedTableStartsOver(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	create := w.in(0, pg(cdc.Create, 10, 1, "v", "a"))
 	w.apply(create, pg(cdc.Delete, 20, 2))
 	w.sql("DROP TABLE shop.orders")
@@ -113,7 +113,7 @@ func TestADroppedTableStartsOver(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	must(0, w.Init(t.Context()))(t)
 	w.sql("UPDATE _skippr.format SET version = version + 1")
 	expectStop(t, w.another(nil).Init(t.Context()), "upgrade Pintail")

@@ -41,7 +41,7 @@ func losingReply(prefix string) func(string, func() error) error {
 }
 
 func TestAStaleCatalogResetsNothing(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	created := pg(cdc.Create, 10, 1, "v", "a")
 	before := w.apply(created, pg(cdc.Create, 20, 2, "v", "a"), pg(cdc.Delete, 30, 1)).Stamp
 
@@ -62,7 +62,7 @@ func TestAStaleCatalogResetsNothing(t *testing.T) {
 }
 
 func TestAnAbandonedLockIsWaitedOutInFewStatements(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 	release := must(warehousetest.AbandonLock(t.Context(), w.options))(t)
 	w.options.Patience = 2 * time.Second
@@ -95,7 +95,7 @@ func TestALastingFailureEndsWithItsFirstCause(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 			attempts := 0
 			writer := w.another(func(statement string, run func() error) error {
@@ -122,7 +122,7 @@ func TestAConnectionThatNeverAnswersIsReplaced(t *testing.T) {
 	// A connection that died in a freeze hangs at BEGIN. A later statement has until half of the deadline.
 	for _, verb := range []string{"BEGIN", "MERGE"} {
 		t.Run(verb, func(t *testing.T) {
-			w := newWorld(t, duck.StageTemp)
+			w := newWorld(t, duck.StageParquet)
 			w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 			w.options.PromptTimeout = 500 * time.Millisecond
 			ctx, cancel := context.WithTimeout(t.Context(), 12*time.Second)
@@ -148,7 +148,7 @@ func TestAConnectionThatNeverAnswersIsReplaced(t *testing.T) {
 }
 
 func TestAFailedRollbackDoesNotHideAGuard(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 20, 1, "v", "new"))
 	rollbacks := 0
 	writer := w.another(func(statement string, run func() error) error {
@@ -168,7 +168,7 @@ func TestAFailedRollbackDoesNotHideAGuard(t *testing.T) {
 }
 
 func TestAWriteWhoseReplyIsLostCountsOnce(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(pg(cdc.Create, 10, 1, "v", "a"))
 	if stamp := must(w.another(losingReply("COMMIT")).Edit(t.Context(), ordersTable, edit.NewEpoch("")))(t).Stamp; stamp.Epoch != 1 {
 		t.Errorf("the table is in epoch %d, want 1", stamp.Epoch)

@@ -130,7 +130,7 @@ func TestEveryTypeSurvivesAnUpdateThatDoesNotSendIt(t *testing.T) {
 }
 
 func TestEveryTypeWorksAsAKey(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	groups := edgeValues(t)
 	for n, values := range groups[:len(groups)/3] {
 		w.batch.Table.Name = fmt.Sprint("t", n)
@@ -165,7 +165,7 @@ func TestWideningGivesTheSameTextInSQLAndInGo(t *testing.T) {
 			}
 		}
 	}
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.apply(wideRows(10, 0, narrow)...)
 	w.apply(wideRows(20, 100, other)...)
 	w.apply(wideRows(30, 200, narrow)...)

@@ -15,7 +15,7 @@ func keyChange(lsn uint64, from, to int) (remove, create cdc.Change) {
 }
 
 func TestAValueThatWasNeverSentIsNullAndCounted(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	create := w.in(0, pg(cdc.Create, 10, 1, "v", "big"))
 	for _, lsn := range []uint64{20, 30} {
 		if got := w.apply(pg(cdc.Update, lsn, 1, "v", unsent)); got.Unavailable != 1 {
@@ -43,7 +43,7 @@ func TestAKeyChangeCarriesUnsentValues(t *testing.T) {
 }
 
 func TestANewRowInheritsNothingFromAnEarlierOneUnderItsKey(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	earlier := w.in(0, pg(cdc.Create, 10, 2, "v", "unrelated"))
 	_, create := keyChange(30, 1, 2)
 	if got := w.apply(create); got.Unavailable != 1 {
@@ -54,7 +54,7 @@ func TestANewRowInheritsNothingFromAnEarlierOneUnderItsKey(t *testing.T) {
 }
 
 func TestATombstoneTakesItsLabelsFromTheRow(t *testing.T) {
-	w := newWorld(t, duck.StageTemp)
+	w := newWorld(t, duck.StageParquet)
 	w.batch.Options.Labels = []string{"v"}
 	w.apply(pg(cdc.Create, 10, 1, "v", "sku"))
 	remove := pg(cdc.Delete, 20, 1)

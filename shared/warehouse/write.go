@@ -69,6 +69,9 @@ func (w *write) guarded() bool {
 	return !w.readsFirst && slices.ContainsFunc(w.parts, func(r *reconcile) bool { return r.from.Created() })
 }
 
+// fills reports whether it adds a snapshot's rows in bulk, and expects to meet none.
+func (w *write) fills() bool { return w.rows.IsBulk() && w.parts[0].plan.HasReads() }
+
 // stage does what can be done before the transaction, and has not been.
 func (w *write) stage() error {
 	readsFirst := false
@@ -186,7 +189,7 @@ func (w *write) writeRows() (err error) {
 	case w.guarded():
 		return w.replaceGuarded()
 	case slices.ContainsFunc(stored, func(row fold.Row) bool { return !row.Deleted }):
-		return w.Exec(w.rows.ReplaceRows())
+		return w.ExecAll(w.rows.Replacements()...)
 	case w.rows.Live > 0:
 		return w.Exec(w.rows.AppendRows())
 	}
@@ -196,7 +199,12 @@ func (w *write) writeRows() (err error) {
 // replaceGuarded learns from the statement's count how many keys had a row. A key has a row or a tombstone,
 // and never both, so if every one had a row then the tombstones cannot matter.
 func (w *write) replaceGuarded() error {
-	changed, err := w.Change(w.rows.ReplaceRows())
+	var changed int64
+	var err error
+	for _, statement := range w.rows.Replacements() {
+		n, failed := w.Change(statement)
+		changed, err = changed+n, cmp.Or(err, failed)
+	}
 	if met := int(changed) - w.rows.Live; w.tombstones == leaveTombstones && met != w.rows.Live {
 		w.tombstones = askTombstones
 	}

@@ -15,8 +15,9 @@ const (
 // the lower hint is the lower, unless they are offsets of two partitions; equal hints say nothing.
 // ok is false for a position that is too large to have one.
 func (t Token) Hint() (hint int64, ok bool) {
-	commit := []byte(t[headBytes:])
-	wide, narrow := binary.BigEndian.Uint64, func(b []byte) uint64 { return uint64(binary.BigEndian.Uint32(b)) }
+	commit := t[headBytes:]
+	wide := func(at Token) uint64 { return binary.BigEndian.Uint64([]byte(at[:8])) }
+	narrow := func(at Token) uint64 { return uint64(binary.BigEndian.Uint32([]byte(at[:4]))) }
 	high, low, lowBits := uint64(0), wide(commit), HintCommitBits
 	switch t.Log() {
 	case Offsets:

@@ -12,7 +12,7 @@ import (
 // a VARCHAR that spells a number, an ISO 8601 date or time, a UUID or JSON fits those types.
 // The error never holds the value, which may be one that the user masks.
 func Fit(v Value, to Type) (Value, error) {
-	if v.Type.Varying {
+	if v.Type.Varying() {
 		v.Text = v.Plain()
 	}
 	switch {

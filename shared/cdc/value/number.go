@@ -62,8 +62,7 @@ func NarrowestDecimal(text string) Value {
 // are made from that.
 func (v Value) Varying() Value {
 	if v.Type.Is(Decimal) {
-		v.Type = NarrowestDecimal(v.Plain()).Type
-		v.Type.Varying = true
+		v.Type = NarrowestDecimal(v.Plain()).Type.varying(true)
 	}
 	return v
 }
@@ -124,17 +123,17 @@ func exactNumber(text string) (*big.Rat, bool) {
 
 func fitDecimal(text string, to Type) (Value, bool) {
 	sign, whole, fraction, ok := splitNumber(text)
-	if !ok || len(whole) > to.wholeDigits() || len(fraction) > int(to.Scale) {
+	if !ok || len(whole) > to.wholeDigits() || len(fraction) > to.Scale() {
 		return Value{}, false
 	}
 	if whole == "" && to.wholeDigits() > 0 {
 		whole = "0"
 	}
-	if to.Scale == 0 || to.Varying && fraction == "" {
+	if to.Scale() == 0 || to.Varying() && fraction == "" {
 		return to.Of(sign + whole), true
 	}
-	if !to.Varying {
-		fraction += strings.Repeat("0", int(to.Scale)-len(fraction))
+	if !to.Varying() {
+		fraction += strings.Repeat("0", to.Scale()-len(fraction))
 	}
 	return to.Of(sign + whole + "." + fraction), true
 }

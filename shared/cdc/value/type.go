@@ -69,17 +69,36 @@ const (
 )
 
 // Type is a column's type. Types compare with ==.
+//
+// It has no more than four fields, so that the compiler keeps a Value in registers. With five, decoding takes a fifth longer.
 type Type struct {
 	Kind             Kind
-	Precision, Scale uint8 // Decimal only
 	Dims             uint8 // levels of list around Kind
-	// Varying marks a decimal whose source gives each value a scale of its own. Precision and Scale are then what
-	// its values have needed, and it is stored with room for more.
-	Varying bool
+	precision, scale uint8 // Decimal only; precision may have varies set
 }
 
+const varies = 0x80
+
 // Numeric is the type of a Varying decimal that has had no value.
-var Numeric = Type{Kind: Decimal, Precision: 1, Varying: true}
+var Numeric = DecimalType(1, 0).varying(true)
+
+// Precision is a decimal's digits.
+func (t Type) Precision() int { return int(t.precision &^ varies) }
+
+// Scale is how many of them follow the point.
+func (t Type) Scale() int { return int(t.scale) }
+
+// Varying reports whether t is a decimal whose source gives each value a scale of its own. Precision and Scale are then
+// what its values have needed, and it is stored with room for more.
+func (t Type) Varying() bool { return t.precision&varies != 0 }
+
+func (t Type) varying(set bool) Type {
+	t.precision &^= varies
+	if set {
+		t.precision |= varies
+	}
+	return t
+}
 
 // Type returns the scalar type of a kind that has no parameters.
 func (k Kind) Type() Type { return Type{Kind: k} }
@@ -94,7 +113,7 @@ func DecimalType(precision, scale int) Type {
 	if precision < 1 || precision > MaxPrecision {
 		return Varchar.Type()
 	}
-	return Type{Kind: Decimal, Precision: uint8(precision), Scale: uint8(scale)}
+	return Type{Kind: Decimal, precision: uint8(precision), scale: uint8(scale)}
 }
 
 // IntegerType returns the type of a 64-bit integer that no schema describes.
@@ -122,25 +141,22 @@ func (t Type) Stored() Type {
 	case SafeInt:
 		t.Kind = BigInt
 	}
-	if t.Varying {
-		t.Precision, t.Scale = MaxPrecision, max(t.Scale, uint8(min(roomyScale, MaxPrecision-t.wholeDigits())))
+	if t.Varying() {
+		t.precision, t.scale = MaxPrecision, max(t.scale, uint8(min(roomyScale, MaxPrecision-t.wholeDigits())))
 	}
 	return t.Fixed()
 }
 
 // Fixed returns the type that has just the digits that t needs.
-func (t Type) Fixed() Type {
-	t.Varying = false
-	return t
-}
+func (t Type) Fixed() Type { return t.varying(false) }
 
 func (t Type) String() string {
 	name := kindNames[t.Kind]
 	if t.Kind == Decimal {
-		name = fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
+		name = fmt.Sprintf("DECIMAL(%d,%d)", t.Precision(), t.Scale())
 	}
 	name += strings.Repeat("[]", int(t.Dims))
-	if t.Varying {
+	if t.Varying() {
 		name += varyingSuffix
 	}
 	return name
@@ -184,6 +200,6 @@ func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 func (t *Type) UnmarshalText(text []byte) (err error) {
 	name, varying := strings.CutSuffix(string(text), varyingSuffix)
 	*t, err = ParseType(name)
-	t.Varying = varying
+	*t = t.varying(varying)
 	return err
 }

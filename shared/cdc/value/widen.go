@@ -38,15 +38,14 @@ func widenScalars(a, b Type) Type {
 	case b.Kind <= HugeInt:
 		return b
 	}
-	scale := int(max(a.Scale, b.Scale))
+	scale := max(a.Scale(), b.Scale())
 	wide := DecimalType(max(a.wholeDigits(), b.wholeDigits())+scale, scale)
-	wide.Varying = wide.Kind == Decimal && (a.Varying || b.Varying)
-	return wide
+	return wide.varying(wide.Kind == Decimal && (a.Varying() || b.Varying()))
 }
 
 func (t Type) wholeDigits() int {
 	if t.Kind == Decimal {
-		return int(t.Precision - t.Scale)
+		return t.Precision() - t.Scale()
 	}
 	return integerDigits[t.Kind]
 }

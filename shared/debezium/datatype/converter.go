@@ -104,7 +104,7 @@ func (c *Converter) readUndescribed(t tree.Tree, to value.Type) (value.Value, er
 	case to.Dims > 0:
 		return readSet(c, t, nil, to)
 	case to.Kind == value.Decimal && kind == tree.String && (c.DecimalHandling == "" || c.DecimalHandling == config.DecimalPrecise):
-		return c.readDecimal(t, int(to.Scale), to)
+		return c.readDecimal(t, to.Scale(), to)
 	case to.Kind == value.Blob:
 		if raw, ok := t.Bytes(); ok {
 			return value.Blob.Of(raw), nil
@@ -178,6 +178,19 @@ func (c *Converter) readInteger(t tree.Tree, n int64, to value.Type) (value.Valu
 	start := len(c.arena)
 	c.arena = strconv.AppendInt(c.arena, n, 10)
 	return as.Of(tree.Alias(c.arena[start:])), nil
+}
+
+// Gather moves a short text into the arena. The steps that follow then read a batch's values in order from a few pages,
+// where in the records each would be a miss of the processor's cache.
+func (c *Converter) Gather(text string) string {
+	const short = 64
+	if len(text) > short {
+		return text
+	}
+	c.reserve(len(text))
+	start := len(c.arena)
+	c.arena = append(c.arena, text...)
+	return tree.Alias(c.arena[start:])
 }
 
 // reserve makes room in the arena without moving the texts that alias it.

@@ -56,8 +56,8 @@ func (c *Converter) readDecimal(t tree.Tree, scale int, to value.Type) (value.Va
 		return value.Value{}, errHugeDecimal
 	}
 	text := value.DecimalText(digits, scale)
-	if to.Is(value.Decimal) && scale == int(to.Scale) && to.Scale < to.Precision &&
-		len(strings.TrimPrefix(digits, "-")) <= int(to.Precision) {
+	if to.Is(value.Decimal) && scale == to.Scale() && to.Scale() < to.Precision() &&
+		len(strings.TrimPrefix(digits, "-")) <= to.Precision() {
 		return to.Of(text), nil
 	}
 	return decimalValue(text, to), c.spend(len(text))

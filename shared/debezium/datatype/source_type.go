@@ -81,7 +81,7 @@ func readDigits(t tree.Tree, padded bool, to value.Type) (value.Value, error) {
 		return value.Varchar.Of(special), nil
 	case err != nil || whole == "" || !isDigits(whole) || !isDigits(fraction):
 		return v, err
-	case to.Is(value.Decimal) && len(fraction) == int(to.Scale) && len(whole)+len(fraction) <= int(to.Precision):
+	case to.Is(value.Decimal) && len(fraction) == to.Scale() && len(whole)+len(fraction) <= to.Precision():
 		return to.Of(v.Text), nil
 	}
 	if fraction != "" && padded {

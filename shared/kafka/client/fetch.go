@@ -1,8 +1,10 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,19 +73,26 @@ func (r *Reader) Poll(ctx context.Context, most int, each func(PartitionID, kgo.
 	})
 }
 
-// Record shares its bytes with r.
-func Record(r *kgo.Record) cdc.Record {
+// AppendRecord adds a record that shares its bytes with r. Debezium gives all of its records the same headers,
+// so it shares those of the record before it if it can.
+func AppendRecord(records []cdc.Record, r *kgo.Record) []cdc.Record {
 	record := cdc.Record{Source: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
 	if r.Timestamp.UnixMilli() >= 0 {
 		record.Time = r.Timestamp.UTC()
 	}
-	if len(r.Headers) > 0 {
+	if last := len(records) - 1; last >= 0 && slices.EqualFunc(records[last].Headers, r.Headers, sameHeader) {
+		record.Headers = records[last].Headers
+	} else if len(r.Headers) > 0 {
 		record.Headers = make([]cdc.Header, len(r.Headers))
 		for i, header := range r.Headers {
 			record.Headers[i] = cdc.Header{Name: header.Key, Value: header.Value}
 		}
 	}
-	return record
+	return append(records, record)
+}
+
+func sameHeader(a cdc.Header, b kgo.RecordHeader) bool {
+	return a.Name == b.Key && bytes.Equal(a.Value, b.Value) && (a.Value == nil) == (b.Value == nil)
 }
 
 // inflater decompresses the start of each fetch, and puts off the rest. The client would decompress

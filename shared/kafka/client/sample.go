@@ -51,7 +51,7 @@ func (c *Client) Sample(
 			}
 			for _, r := range fetched.Records {
 				if !r.Attrs.IsControl() && len(samples[id]) < limit {
-					samples[id] = append(samples[id], detach(Record(r)))
+					samples[id] = append(samples[id], detach(AppendRecord(nil, r)[0]))
 				}
 				done = done || len(samples[id]) == limit || r.Offset+1 >= stretches[id].To
 			}

@@ -21,6 +21,7 @@ type claim struct {
 	ready   bool      // its offset is known
 	span    load.Span // what has been read since the last batch
 	records []cdc.Record
+	taken   int // how many the last batch had
 	end     int64
 	reached time.Time // that of the latest record read, in this run or an earlier one
 }

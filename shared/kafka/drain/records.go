@@ -37,13 +37,16 @@ func (cs *claims) read(id client.PartitionID, fetched kgo.FetchPartition) (weigh
 	}
 	unread := c.unread()
 	c.span.FromZero = c.span.FromZero && fetched.LogStartOffset <= 0
+	if need := len(c.records) + len(fetched.Records); need > cap(c.records) { // append would grow it by too little at a time
+		c.records = slices.Grow(c.records, max(2*need, min(c.taken*9/8, int(unread)))-len(c.records))
+	}
 	for _, r := range fetched.Records {
 		c.span.Dense, c.span.Next = c.span.Dense && r.Offset == c.span.Next, r.Offset+1
 		c.span.Latest = cdc.Latest(c.span.Latest, r.Timestamp.UTC())
 		if r.Attrs.IsControl() {
 			continue
 		}
-		c.records = append(c.records, client.Record(r))
+		c.records = client.AppendRecord(c.records, r)
 		weight += load.Weight(&c.records[len(c.records)-1])
 	}
 	c.reached, cs.dirty[id.Topic], cs.fetched[id.Topic] = c.span.Latest, true, time.Now()
@@ -76,11 +79,19 @@ func (cs *claims) takeRead() (queue []load.Backlog, held owned) {
 		}
 		delete(cs.dirty, topic)
 		slices.SortFunc(claims, func(a, b *claim) int { return int(a.id.Number - b.id.Number) })
-		b := load.Backlog{Topic: topic}
+		b, read := load.Backlog{Topic: topic}, [][]cdc.Record(nil)
 		for _, c := range claims {
 			c.span.CaughtUp = c.unread() == 0
-			b.Records, b.Spans, c.records = append(b.Records, c.records...), append(b.Spans, c.span), nil
+			if len(c.records) > 0 {
+				read = append(read, c.records)
+			}
+			b.Spans, c.taken, c.records = append(b.Spans, c.span), len(c.records), nil
 			c.span = load.Span{Partition: c.id.Number, First: c.span.Next, Next: c.span.Next, Dense: true, FromZero: c.span.FromZero}
+		}
+		if len(read) == 1 {
+			b.Records = read[0]
+		} else {
+			b.Records = slices.Concat(read...)
 		}
 		if cs.failed[topic] == nil {
 			queue = append(queue, b)

@@ -53,6 +53,8 @@ type decoding struct {
 	settings          config.Table
 	records           []cdc.Record
 	limit, chunkCells int
+	// room has a place for the change of each of the first records, so that the chunks need not be copied together.
+	room []cdc.Change
 
 	mu           sync.Mutex
 	chunks       []*chunk
@@ -62,8 +64,9 @@ type decoding struct {
 }
 
 type chunk struct {
-	batch cdc.Batch
-	err   error
+	records int
+	batch   cdc.Batch
+	err     error
 }
 
 func (d *decoding) run(ctx context.Context) (cdc.Batch, error) {
@@ -72,6 +75,7 @@ func (d *decoding) run(ctx context.Context) (cdc.Batch, error) {
 	d.chunkCells = CellsAtOnce / 2 / workers
 	if len(d.records) > CellsAtOnce/cdc.MaxFields {
 		d.step(ctx, headRecords)
+		d.room = make([]cdc.Change, min(len(d.records), min(d.limit, math.MaxInt32)/max(d.width, 1)*9/8))
 	}
 	var running sync.WaitGroup
 	for range workers {
@@ -98,10 +102,14 @@ func (d *decoding) step(ctx context.Context, size int) bool {
 	}
 	c, records := new(chunk), d.records[d.taken:min(d.taken+size, len(d.records))]
 	records = records[:fitting(records, d.chunkCells, d.width)]
-	d.chunks, d.taken = append(d.chunks, c), d.taken+len(records)
+	var room []cdc.Change
+	if end := d.taken + len(records); end <= len(d.room) {
+		room = d.room[d.taken:end:end]
+	}
+	d.chunks, d.taken, c.records = append(d.chunks, c), d.taken+len(records), len(records)
 	d.mu.Unlock()
 
-	c.batch, c.err = d.decoder.Decode(ctx, d.topic, d.settings, records)
+	c.batch, c.err = d.decoder.DecodeInto(ctx, d.topic, d.settings, records, room)
 	cells := 0
 	for i := range c.batch.Changes {
 		cells += len(c.batch.Changes[i].Key) + len(c.batch.Changes[i].Fields)
@@ -117,7 +125,13 @@ func (d *decoding) join() (cdc.Batch, error) {
 		return cdc.Batch{}, d.chunks[i].err
 	}
 	batch := d.chunks[0].batch
-	batch.Changes = slices.Grow(batch.Changes, max(d.taken-len(batch.Changes), 0))
+	if len(d.chunks) == 1 {
+		return batch, nil
+	}
+	if slices.ContainsFunc(d.chunks, func(c *chunk) bool { return len(c.batch.Changes) > c.records }) {
+		d.room = nil // it would overwrite the next chunk's
+	}
+	batch.Changes = append(slices.Grow(d.room[:0], d.taken), batch.Changes...)
 	for _, c := range d.chunks[1:] {
 		batch.Changes = append(batch.Changes, c.batch.Changes...)
 		batch.DeadLetters = append(batch.DeadLetters, c.batch.DeadLetters...)

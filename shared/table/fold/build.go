@@ -166,7 +166,7 @@ func (b *builder) key(fields []value.Field) ([]value.Value, error) {
 
 func (b *builder) fit(i int, v value.Value) (value.Value, error) {
 	column := &b.state.Columns[i]
-	if v.Type == column.Type && !v.Type.Varying {
+	if v.Type == column.Type && !v.Type.Varying() {
 		return v, nil
 	}
 	// Text is not parsed here: without the declaration, it may be base64 that happens to spell a number.

@@ -117,13 +117,26 @@ func (p *Pending) Fold(stored []Row, read bool) (Folded, error) {
 			return Folded{}, err
 		}
 	}
-	f.Folded.Rows = make([]Row, 0, len(f.slots))
+	// Where each change is the first to its key, and there are no others, every row is written over itself.
+	f.Folded.Rows = f.Versions[:0]
+	if len(stored) > 0 || !f.keptAsTheyAre() {
+		f.Folded.Rows = make([]Row, 0, len(f.slots))
+	}
 	for _, s := range f.slots {
 		if s.dirty {
 			f.write(s)
 		}
 	}
 	return f.Folded, nil
+}
+
+func (f *folding) keptAsTheyAre() bool {
+	for i, s := range f.slots {
+		if i >= len(f.Versions) || s.row != &f.Versions[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // slotOf returns a key's slot, which is valid until the next call.

@@ -101,7 +101,7 @@ func Place(batch *cdc.Batch, t Table, now time.Time) (Placement, error) {
 	}
 	p := placer{
 		Placement: Placement{Table: t, Changes: make([]Placed, 0, len(batch.Changes)), Advanced: map[int32]bool{}},
-		batch:     batch, now: now, points: tracks{stored: t.Progress, byID: map[pointID]*track{}, quiet: Progress{}},
+		batch:     batch, now: now, points: newTracks(t.Progress),
 	}
 	// A new table takes a key if any change has one.
 	keyed := func(c cdc.Change) bool { return c.Op <= cdc.Delete && !c.Keyless() }

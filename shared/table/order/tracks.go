@@ -25,6 +25,7 @@ type Assumption struct {
 // and ahead becomes Assumption.Ahead.
 type track struct {
 	Point
+	id    pointID
 	seen  *Point
 	start int64 // the offset before the batch
 	ahead Point
@@ -47,19 +48,29 @@ func (t *track) advance(to Point) {
 type tracks struct {
 	stored Progress
 	byID   map[pointID]*track
+	// recent has the latest track of each kind, since the next change nearly always has the same.
+	recent *[math.MaxInt8]*track
 	// quiet has the points that the batch adds to the Silences.
 	quiet Progress
 }
 
+func newTracks(stored Progress) tracks {
+	return tracks{stored: stored, byID: map[pointID]*track{}, recent: new([math.MaxInt8]*track), quiet: Progress{}}
+}
+
 func (all tracks) get(id pointID) *track {
+	if t := all.recent[id.kind]; t != nil && t.id == id {
+		return t
+	}
 	t := all.byID[id]
 	if t == nil {
-		t = &track{Point: Point{Offset: nowhere}, ahead: Point{Offset: math.MaxInt64 - 1, Commit: token.Top}}
+		t = &track{id: id, Point: Point{Offset: nowhere}, ahead: Point{Offset: math.MaxInt64 - 1, Commit: token.Top}}
 		if seen, ok := all.stored[id.name()]; ok {
 			t.Point, t.seen = seen, &seen
 		}
 		t.start, all.byID[id] = t.Offset, t
 	}
+	all.recent[id.kind] = t
 	return t
 }
 

@@ -92,7 +92,7 @@ type connection struct {
 
 func (c *connection) close() error {
 	release := func() error { // the request goes last, so that the lender finds the file free
-		return redacted(errors.Join(c.scratch.close(), os.RemoveAll(c.folder), c.instance.close(), c.request.Unlock()), c.token)
+		return redacted(errors.Join(os.RemoveAll(c.folder), c.instance.close(), c.request.Unlock()), c.token)
 	}
 	if c.hung == nil {
 		return release()
@@ -150,6 +150,9 @@ func (d *DB) connect(ctx context.Context) error {
 	if err != nil {
 		_ = next.close()
 		return o.explainOpen(err)
+	}
+	if !IsMotherDuck(o.Target) {
+		removeStagedByOthers(o.Target)
 	}
 	d.open = next
 	return nil

@@ -38,9 +38,9 @@ type DB struct {
 func New(options Options, forget func()) *DB {
 	options.Patience, options.Home = cmp.Or(options.Patience, 2*time.Minute), cmp.Or(options.Home, cdc.Prefix)
 	if IsMotherDuck(options.Target) {
-		options.Staging, options.PromptTimeout = cmp.Or(options.Staging, StageParquet), cmp.Or(options.PromptTimeout, 20*time.Second)
+		options.PromptTimeout = cmp.Or(options.PromptTimeout, 20*time.Second)
 	}
-	options.Staging = cmp.Or(options.Staging, StageTemp)
+	options.Staging = cmp.Or(options.Staging, StageParquet)
 	if options.Intercept == nil {
 		options.Intercept = func(_ string, run func() error) error { return run() }
 	}

@@ -52,7 +52,7 @@ var (
 	}
 	conflicts    = []string{"write-write conflict", "Conflict on", "Transaction conflict"}
 	outOfMemory  = []string{"Out of Memory", "failed to pin block", "could not allocate block", "failed to allocate data"}
-	outOfDisk    = []string{"No space left on device", "File too large", "Disk quota exceeded", "max_temp_directory_size"}
+	outOfDisk    = regexp.MustCompile(`(?i)no space left on device|file too large|disk quota exceeded|max_temp_directory_size`)
 	writeRefusal = regexp.MustCompile(`(?i)read[- _]?(only|scaling)|permission[ _]denied`)
 )
 
@@ -95,7 +95,7 @@ func (e *failed) classify() retry.Failure {
 		return retry.Final // first, since these quote users' values
 	case mentions(e, sqlgen.Outranked):
 		return retry.Outranked
-	case mentions(e, outOfDisk...):
+	case outOfDisk.MatchString(e.text):
 		return retry.DiskFull
 	case mentions(e, outOfMemory...):
 		return retry.Exhausted

@@ -24,6 +24,8 @@ type memory struct {
 	limit, most int64
 	// frugal says that the file's rows have proved so large that memory matters more than speed.
 	frugal bool
+	// filling says that the latest transaction was of a snapshot's first rows.
+	filling bool
 }
 
 func newMemory(o Options) memory {
@@ -66,6 +68,16 @@ func (c Conn) MakeRoomForHistory() error {
 	return c.tuneFile()
 }
 
+// SetFilling says whether the next transaction only adds a snapshot's rows. There is then nothing to reclaim, and a
+// checkpoint that merged row groups would compress the same rows again and again.
+func (c Conn) SetFilling(filling bool) error {
+	if c.db.memory.filling == filling {
+		return nil
+	}
+	c.db.memory.filling = filling
+	return c.tuneFile()
+}
+
 // takeAllMemory is for work that gets one try.
 func (c Conn) takeAllMemory() error {
 	if c.db.memory.limit == 0 {
@@ -83,9 +95,12 @@ func (c Conn) tuneFile() (err error) {
 	}
 	// Each checkpoint rewrites the table's last row group, so fewer are cheaper. Reclaiming
 	// deleted rows a few groups at a time bounds a checkpoint's memory and its pause.
-	settings := "SET checkpoint_threshold = '64MiB'; SET max_vacuum_tasks = 1"
+	m, merges := c.db.memory, 1
+	if m.filling {
+		merges = 0
+	}
+	settings := fmt.Sprint("SET checkpoint_threshold = '64MiB'; SET max_vacuum_tasks = ", merges)
 	const flush = "; SET allocator_flush_threshold = '%dMiB'; SET allocator_bulk_deallocation_flush_threshold = '%[1]dMiB'"
-	m := c.db.memory
 	switch {
 	case m.frugal: // each thread holds 2,048 rows at a time, outside the limit
 		settings += "; SET threads = 1" + fmt.Sprintf(flush, 1)

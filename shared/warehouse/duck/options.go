@@ -21,7 +21,7 @@ type Options struct {
 	Access Access
 	// Token returns the MotherDuck token. refresh is set after the last one was refused.
 	Token func(ctx context.Context, refresh bool) (string, error)
-	// Staging defaults to StageParquet for MotherDuck and StageTemp for a file.
+	// Staging defaults to StageParquet.
 	Staging Staging
 	// WorkDir, if set, holds DuckDB's home, extension and temporary folders.
 	WorkDir     string

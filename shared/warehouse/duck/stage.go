@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"pintail/shared/table/schema"
+	"pintail/shared/warehouse/parquet"
 	"pintail/shared/warehouse/sqlgen"
 )
 
@@ -19,88 +21,139 @@ import (
 type staging struct {
 	// staged has the staged relations by name, each with its Parquet file if it has one.
 	staged map[string]string
-	// scratch writes those files into folder. It is an instance of its own, so that writing one never joins the
-	// warehouse's transaction.
-	scratch instance
+	// folder is made for the first of those files.
 	folder  string
 	written int
 }
 
 // Stage replaces the staged relation called name, and returns a subquery over it that has the given columns.
-// row gives an item's values as sqlgen.Carried does, and may reuse them for the next.
-func Stage[T any](c Conn, name string, columns []schema.Column, items []T, row func(*T) []driver.Value) (string, error) {
-	name = "_skippr_stage_" + name
-	definitions, casts := make([]string, len(columns)), make([]string, len(columns))
-	for i, column := range columns {
-		definitions[i] = fmt.Sprintf("c%d %s", i, sqlgen.Type(sqlgen.Carrier(column.Type).Type()))
-		casts[i] = sqlgen.FromText(fmt.Sprintf("staged.c%d", i), column.Type) + " AS " + sqlgen.Quote(column.Name)
-	}
-	fill := func(ctx context.Context, into instance) error {
-		if err := into.exec(ctx, "CREATE OR REPLACE TEMP TABLE "+name+" ("+strings.Join(definitions, ", ")+")"); err != nil {
-			return err
-		}
-		return into.conn.Raw(func(conn any) error {
-			appender, err := duckdb.NewAppender(conn.(driver.Conn), "temp", "main", name)
-			if err != nil {
-				return err
-			}
-			for i := 0; i < len(items) && err == nil; i++ {
-				err = appender.AppendRow(row(&items[i])...)
-			}
-			return errors.Join(err, appender.Close())
-		})
-	}
+// fill sets an item's cells in a row of nulls.
+func Stage[T any](c Conn, name string, columns []schema.Column, items []T, fill func(*T, []Cell)) (string, error) {
+	row := make([]Cell, len(columns))
+	return c.stage("_skippr_stage_"+name, columns, rows{len(items), func(i int) []Cell {
+		clear(row)
+		fill(&items[i], row)
+		return row
+	}})
+}
+
+// StageAll is Stage for rows that are ready.
+func StageAll(c Conn, name string, columns []schema.Column, all [][]Cell) (string, error) {
+	return Stage(c, name, columns, all, func(from *[]Cell, row []Cell) { copy(row, *from) })
+}
+
+// rows are those to stage. Each is valid until the next is asked for.
+type rows struct {
+	count int
+	at    func(int) []Cell
+}
+
+func (c Conn) stage(name string, columns []schema.Column, all rows) (string, error) {
 	source := "temp.main." + name
 	err := c.bounded(func(ctx context.Context) error {
 		if c.db.options.Staging == StageTemp {
 			c.staged[name] = ""
-			return fill(ctx, c.instance)
+			return c.fillTemp(ctx, name, columns, all)
 		}
-		if err := c.openScratch(ctx, c.db.options); err != nil {
+		file, err := c.nextFile(name, c.db.options)
+		if err != nil {
 			return err
 		}
-		if err := fill(ctx, c.scratch); err != nil {
-			return err
-		}
-		file := sqlgen.Literal(c.nextFile(name))
-		err := c.scratch.exec(ctx, "COPY "+source+" TO "+file+" (FORMAT parquet); DROP TABLE "+source)
-		source = "read_parquet(" + file + ", hive_partitioning = false)"
-		return err
+		source = "read_parquet(" + sqlgen.Literal(unglobbed.Replace(file)) + ", hive_partitioning = false)"
+		return writeParquet(file, columns, all)
 	})
 	if err != nil {
 		return "", err
 	}
+	casts := make([]string, len(columns))
+	for i, column := range columns {
+		casts[i] = sqlgen.FromText("staged."+parquet.ColumnName(i), column.Type) + " AS " + sqlgen.Quote(column.Name)
+	}
 	return "(SELECT " + strings.Join(casts, ", ") + " FROM " + source + " AS staged)", nil
 }
 
-// StageAll is Stage for rows that are ready.
-func StageAll(c Conn, name string, columns []schema.Column, rows [][]driver.Value) (string, error) {
-	return Stage(c, name, columns, rows, func(row *[]driver.Value) []driver.Value { return *row })
+// unglobbed keeps DuckDB from taking a path for a pattern.
+var unglobbed = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+func (c Conn) fillTemp(ctx context.Context, name string, columns []schema.Column, all rows) error {
+	definitions, values := make([]string, len(columns)), make([]driver.Value, len(columns))
+	for i, column := range columns {
+		definitions[i] = parquet.ColumnName(i) + " " + sqlgen.Type(sqlgen.Carrier(column.Type).Type())
+	}
+	if err := c.exec(ctx, "CREATE OR REPLACE TEMP TABLE "+name+" ("+strings.Join(definitions, ", ")+")"); err != nil {
+		return err
+	}
+	return c.conn.Raw(func(conn any) error {
+		appender, err := duckdb.NewAppender(conn.(driver.Conn), "temp", "main", name)
+		if err != nil {
+			return err
+		}
+		for n := 0; n < all.count && err == nil; n++ {
+			for i, cell := range all.at(n) {
+				values[i] = appended(cell)
+			}
+			err = appender.AppendRow(values...)
+		}
+		return errors.Join(err, appender.Close())
+	})
+}
+
+func writeParquet(path string, columns []schema.Column, all rows) error {
+	kinds := make([]parquet.Kind, len(columns))
+	for i, column := range columns {
+		kinds[i] = stagedKinds[sqlgen.Carrier(column.Type)]
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	w := parquet.NewWriter(file, kinds, all.count)
+	for n := 0; n < all.count && err == nil; n++ {
+		err = w.Append(all.at(n))
+	}
+	return errors.Join(err, w.Close(), file.Close())
 }
 
 // nextFile removes a relation's file, and returns the name for its next. No name is used twice: DuckDB caches
 // files, and takes a new one for the old if it has the same name, size, inode and second.
-func (s *staging) nextFile(name string) string {
+func (s *staging) nextFile(name string, o Options) (_ string, err error) {
+	if s.folder == "" {
+		if s.folder, err = o.makeStagingFolder(); err != nil {
+			return "", err
+		}
+	}
 	_ = os.RemoveAll(s.staged[name]) // it goes with its folder in any case
 	s.written++
 	s.staged[name] = filepath.Join(s.folder, fmt.Sprintf("%s_%d.parquet", name, s.written))
-	return s.staged[name]
+	return s.staged[name], nil
 }
 
-func (s *staging) openScratch(ctx context.Context, options Options) error {
-	if s.scratch.conn != nil {
-		return nil
+// A file's rows are staged beside it, as DuckDB's own spills are. Each process marks its folders.
+const stagingSuffix = ".stage-"
+
+var processMark = rand.Text()[:8]
+
+func (o Options) makeStagingFolder() (string, error) {
+	if o.WorkDir != "" || IsMotherDuck(o.Target) {
+		return os.MkdirTemp(o.WorkDir, "pintail-stage-")
 	}
-	settings, err := options.settings()
+	file, err := filepath.Abs(o.Target)
 	if err != nil {
-		return err
+		return "", err
 	}
-	if s.folder, err = os.MkdirTemp(options.WorkDir, "pintail-stage-"); err != nil {
-		return err
+	return os.MkdirTemp(filepath.Dir(file), filepath.Base(file)+stagingSuffix+processMark)
+}
+
+// removeStagedByOthers is for the process that holds a file, so any other that staged rows for it has crashed.
+func removeStagedByOthers(file string) {
+	folder := filepath.Dir(file)
+	entries, _ := os.ReadDir(folder) // what stays is only litter
+	for _, entry := range entries {
+		mark, staged := strings.CutPrefix(entry.Name(), filepath.Base(file)+stagingSuffix)
+		if staged && entry.IsDir() && !strings.HasPrefix(mark, processMark) {
+			_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
+		}
 	}
-	settings.Set("temp_directory", filepath.Join(s.folder, "spill"))
-	s.scratch, err = openInstance(ctx, "?"+settings.Encode())
-	return err
 }
 
 // unstage frees what an operation has staged.

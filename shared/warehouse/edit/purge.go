@@ -2,7 +2,6 @@ package edit
 
 import (
 	"cmp"
-	"database/sql/driver"
 	"fmt"
 	"time"
 
@@ -78,12 +77,12 @@ func rewrite(t *warehouse.Draft, name cdc.TableName, c schema.Column, asBlob boo
 	if asBlob {
 		input = "CAST(" + text + " AS BLOB)"
 	}
-	var pairs [][]driver.Value
+	var pairs [][]duck.Cell
 	var old, raw string
 	err := t.Query(fmt.Sprintf("SELECT DISTINCT %s, %s FROM %s t WHERE %[1]s IS NOT NULL", text, input, t.From(name))).
 		Each(func() error {
 			replaced, err := replace(raw)
-			pairs = append(pairs, []driver.Value{old, replaced})
+			pairs = append(pairs, []duck.Cell{duck.Text(old), duck.Text(replaced)})
 			return err
 		}, &old, &raw)
 	mapping, staging := duck.StageAll(t.Conn, "rewrite", sqlgen.Columns(value.Varchar, "old", "new"), pairs)

@@ -2,7 +2,6 @@ package edit
 
 import (
 	"cmp"
-	"database/sql/driver"
 	"fmt"
 
 	"pintail/shared/cdc"
@@ -21,13 +20,13 @@ const identifiedAtOnce = 1 << 13
 func identifyRows(t *warehouse.Draft, fields []string) error {
 	columns, id := t.Schema.ColumnsOf(fields), t.Key()[0]
 	row := cdc.Change{Op: cdc.Create, Fields: make([]value.Field, len(columns))}
-	var ids [][]driver.Value
+	var ids [][]duck.Cell
 	var rowid int64
 	identify := func(values []value.Value) error {
 		for i, c := range columns {
 			row.Fields[i] = value.Field{Name: c.Field, Value: values[i]}
 		}
-		ids = append(ids, []driver.Value{rowid, cdc.RepairRowKey(&row, "", int(rowid))[0].Text})
+		ids = append(ids, []duck.Cell{duck.Number(rowid), duck.Text(cdc.RepairRowKey(&row, "", int(rowid))[0].Text)})
 		return nil
 	}
 	last, err := duck.One[int64](t.Query("SELECT coalesce(max(rowid), -1) FROM " + t.Rows()))

@@ -3,7 +3,6 @@ package scan
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strconv"
@@ -70,11 +69,7 @@ func Lookup(
 
 // joinKeys stages keys, and returns what follows a table's name to keep the rows that have one of them.
 func joinKeys(s warehouse.Session, key []schema.Column, keys [][]value.Value) (string, error) {
-	values := make([]driver.Value, len(key))
-	wanted, err := duck.Stage(s.Conn, "lookup", key, keys, func(parts *[]value.Value) []driver.Value {
-		sqlgen.Carry(values, *parts)
-		return values
-	})
+	wanted, err := duck.Stage(s.Conn, "lookup", key, keys, func(parts *[]value.Value, row []duck.Cell) { duck.SetKey(row, *parts) })
 	conditions := make([]string, len(key))
 	for i, c := range key {
 		operator := " = " // only with this does DuckDB skip the row groups outside the keys' range

@@ -17,6 +17,8 @@ type Staged struct {
 	// Columns are the key, then the table's columns in which any row has a value.
 	Columns       []schema.Column
 	Live, Deleted int
+	// Bytes is about the size of the rows.
+	Bytes int
 	// Kept has, by name, the columns that some row takes from the stored one, and their places, counted from 1,
 	// in _skippr_kept. Unless that is null, it has a 1 for each that its row takes.
 	Kept map[string]int
@@ -26,8 +28,20 @@ type Staged struct {
 	Guarded bool
 }
 
-// ReplaceRows returns the statement that deletes the stored rows of the staged keys, and adds the live ones.
-func (s Staged) ReplaceRows() string { return Render("replace rows", s.intoRows()) }
+// bulkBytes is where keeping the values out of the join saves more time than a second statement takes.
+const bulkBytes = 3 << 20
+
+// IsBulk reports whether there is much to add.
+func (s Staged) IsBulk() bool { return s.Live > 0 && s.Bytes >= bulkBytes }
+
+// Replacements returns the statements that delete the stored rows of the staged keys, and add the live ones.
+func (s Staged) Replacements() []string {
+	r := s.intoRows()
+	if r.Keeps() || !s.IsBulk() {
+		return []string{Render("replace rows", r)}
+	}
+	return []string{Render("remove rows", r), s.AppendRows()}
+}
 
 // AppendRows is ReplaceRows for keys that are known to have no stored row.
 func (s Staged) AppendRows() string { return Render("append rows", s.intoRows()) }

@@ -70,7 +70,7 @@ func printedElements(v string, t value.Type) string {
 		if t.Kind == value.Geometry {
 			element = "to_json(CAST(" + element + " AS STRUCT(wkb VARCHAR, srid INTEGER)))"
 		}
-		if t.Varying && t.Stored().Scale > 0 {
+		if t.Varying() && t.Stored().Scale() > 0 {
 			return "regexp_replace(CAST(" + element + ` AS VARCHAR), '\.?0+$', '')`
 		}
 		return "CAST(" + element + " AS VARCHAR)"
@@ -116,7 +116,7 @@ func Carrier(t value.Type) value.Kind {
 	}
 }
 
-// Carried returns a value as its Carrier.
+// Carried returns a value as its Carrier, for a statement's argument.
 func Carried(v value.Value) driver.Value {
 	if v.Presence != value.Present {
 		return nil
@@ -130,7 +130,7 @@ func Carried(v value.Value) driver.Value {
 		if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
 			return n
 		}
-		return v.Text // which the appender refuses
+		return v.Text // which its cast refuses
 	default:
 		return v.Text
 	}
@@ -143,11 +143,4 @@ func Time(t time.Time) driver.Value {
 		return nil
 	}
 	return value.Text
-}
-
-// Carry puts a key's parts, as Carried, at the start of a row.
-func Carry(row []driver.Value, key []value.Value) {
-	for i := range min(len(row), len(key)) {
-		row[i] = Carried(key[i])
-	}
 }

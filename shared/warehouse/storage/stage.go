@@ -2,7 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"database/sql/driver"
 	"slices"
 	"time"
 
@@ -17,13 +16,13 @@ import (
 // extra is a further staged column, and how to get it from a row.
 type extra struct {
 	schema.Column
-	of func(*fold.Row) driver.Value
+	of func(*fold.Row) duck.Cell
 }
 
 // StageRows stages folded rows for writing. guarded is as in sqlgen.Staged.
 func (t Table) StageRows(name string, rows []fold.Row, guarded bool) (sqlgen.Staged, error) {
 	extras := []extra{
-		{sqlgen.Column("_skippr_micros", value.BigInt), func(row *fold.Row) driver.Value { return micros(row.Time) }},
+		{sqlgen.Column("_skippr_micros", value.BigInt), func(row *fold.Row) duck.Cell { return micros(row.Time) }},
 		{sqlgen.Hint, hint},
 		{sqlgen.Column("_skippr_meets", value.Boolean), meets},
 	}
@@ -35,7 +34,7 @@ func (t Table) StageRows(name string, rows []fold.Row, guarded bool) (sqlgen.Sta
 		extras = append(extras, extra{sqlgen.Last, lastToken})
 	}
 	if keyless {
-		began := func(row *fold.Row) driver.Value { return micros(row.Began) }
+		began := func(row *fold.Row) duck.Cell { return micros(row.Began) }
 		extras = append(extras, extra{sqlgen.Column("_skippr_began", value.BigInt), began})
 	}
 	staged, err := t.stage(name, rows, extras...)
@@ -48,9 +47,9 @@ func (t Table) StageRows(name string, rows []fold.Row, guarded bool) (sqlgen.Sta
 
 func (t Table) stageVersions(versions []fold.Row) (sqlgen.Staged, error) {
 	return t.stage("versions", versions,
-		extra{sqlgen.ValidFrom, func(row *fold.Row) driver.Value { return sqlgen.Time(row.Time) }},
-		extra{sqlgen.Change, func(row *fold.Row) driver.Value { return []byte(row.ChangeID()) }},
-		extra{sqlgen.Inherited, func(row *fold.Row) driver.Value {
+		extra{sqlgen.ValidFrom, func(row *fold.Row) duck.Cell { return duck.Time(row.Time) }},
+		extra{sqlgen.Change, func(row *fold.Row) duck.Cell { return duck.Text(row.ChangeID()) }},
+		extra{sqlgen.Inherited, func(row *fold.Row) duck.Cell {
 			var names []string
 			for _, column := range row.Inherited() {
 				names = append(names, t.Schema.Columns[column].Name)
@@ -59,10 +58,10 @@ func (t Table) stageVersions(versions []fold.Row) (sqlgen.Staged, error) {
 				names = append(names, sqlgen.ReadMark)
 			}
 			if names == nil {
-				return nil
+				return duck.Cell{}
 			}
 			slices.Sort(names)
-			return sqlgen.JSON(names)
+			return duck.Text(sqlgen.JSON(names))
 		}})
 }
 
@@ -90,6 +89,7 @@ func (t Table) stage(name string, rows []fold.Row, extras ...extra) (staged sqlg
 	for i := range rows {
 		for _, cell := range rows[i].Cells {
 			include(cell.Column)
+			staged.Bytes += len(cell.Text)
 			if cell.Presence == value.Kept {
 				keep(cell.Column)
 			}
@@ -97,6 +97,7 @@ func (t Table) stage(name string, rows []fold.Row, extras ...extra) (staged sqlg
 		for column := 0; rows[i].Elided && column < len(s.Columns); column++ {
 			keep(column)
 		}
+		staged.Bytes += 2 * len(rows[i].Token) // with its key and its times
 		if rows[i].Deleted {
 			staged.Deleted++
 		}
@@ -107,32 +108,29 @@ func (t Table) stage(name string, rows []fold.Row, extras ...extra) (staged sqlg
 		staged.Rereads = len(kept) + 1
 	}
 	if kept != nil || staged.Rereads > 0 {
-		flags := func(row *fold.Row) driver.Value { return keptFlags(row, kept) }
+		flags := func(row *fold.Row) duck.Cell { return keptFlags(row, kept) }
 		extras = append(extras, extra{sqlgen.Column("_skippr_kept", value.Varchar), flags})
 	}
 	extras = append(extras,
-		extra{sqlgen.Token, func(row *fold.Row) driver.Value { return []byte(row.Token) }},
-		extra{sqlgen.Column("_skippr_deleted", value.Boolean), func(row *fold.Row) driver.Value { return row.Deleted }})
+		extra{sqlgen.Token, func(row *fold.Row) duck.Cell { return duck.Text(row.Token) }},
+		extra{sqlgen.Column("_skippr_deleted", value.Boolean), func(row *fold.Row) duck.Cell { return duck.Flag(row.Deleted) }})
 	all := slices.Clone(staged.Columns)
 	for _, e := range extras {
 		all = append(all, e.Column)
 	}
-	values := make([]driver.Value, len(all))
-	staged.Relation, err = duck.Stage(t.Conn, name, all, rows, func(row *fold.Row) []driver.Value {
-		clear(values)
-		sqlgen.Carry(values, row.Key)
+	staged.Relation, err = duck.Stage(t.Conn, name, all, rows, func(row *fold.Row, values []duck.Cell) {
+		duck.SetKey(values, row.Key)
 		for _, cell := range row.Cells {
-			values[place[cell.Column]] = sqlgen.Carried(cell.Value)
+			values[place[cell.Column]] = duck.CellOf(cell.Value)
 		}
 		for n, e := range extras {
 			values[len(staged.Columns)+n] = e.of(row)
 		}
-		return values
 	})
 	return staged, err
 }
 
-func keptFlags(row *fold.Row, kept []int) driver.Value {
+func keptFlags(row *fold.Row, kept []int) duck.Cell {
 	flags := bytes.Repeat([]byte{'0'}, len(kept))
 	for i, column := range kept {
 		if row.Value(column).Presence == value.Kept {
@@ -143,53 +141,54 @@ func keptFlags(row *fold.Row, kept []int) driver.Value {
 		flags = append(flags, '1')
 	}
 	if !bytes.ContainsRune(flags, '1') {
-		return nil
+		return duck.Cell{}
 	}
-	return string(flags)
+	return duck.Text(flags)
 }
 
 // micros is sqlgen.Time for a time that every row has, where text would be slow.
-func micros(t time.Time) driver.Value {
-	if t.IsZero() || t.Year() < 1 || t.Year() > 9999 {
-		return nil
+func micros(t time.Time) duck.Cell {
+	const firstSecond, lastSecond = -62135596800, 253402300799 // of the years 1 to 9999
+	if t.IsZero() || t.Unix() < firstSecond || t.Unix() > lastSecond {
+		return duck.Cell{}
 	}
-	return t.UnixMicro()
+	return duck.Number(t.UnixMicro())
 }
 
-func meets(row *fold.Row) driver.Value {
+func meets(row *fold.Row) duck.Cell {
 	if row.Meets == fold.MeetsAny {
-		return nil
+		return duck.Cell{}
 	}
-	return row.Meets == fold.MeetsOne
+	return duck.Flag(row.Meets == fold.MeetsOne)
 }
 
-func hint(row *fold.Row) driver.Value {
+func hint(row *fold.Row) duck.Cell {
 	if len(row.Token) < token.TailBytes {
-		return nil
+		return duck.Cell{}
 	}
 	if hint, ok := row.Token.Hint(); ok {
-		return hint
+		return duck.Number(hint)
 	}
-	return nil
+	return duck.Cell{}
 }
 
-func lastToken(row *fold.Row) driver.Value {
+func lastToken(row *fold.Row) duck.Cell {
 	if row.Last == "" {
-		return nil
+		return duck.Cell{}
 	}
-	return []byte(row.Last)
+	return duck.Text(row.Last)
 }
 
 // suppliedTokens gives a row's value tokens, as a JSON object keyed by column name.
-func suppliedTokens(columns []schema.Column) func(*fold.Row) driver.Value {
-	return func(row *fold.Row) driver.Value {
+func suppliedTokens(columns []schema.Column) func(*fold.Row) duck.Cell {
+	return func(row *fold.Row) duck.Cell {
 		if row.Supplied == nil || row.Deleted && row.Last == "" {
-			return nil
+			return duck.Cell{}
 		}
 		byName := make(map[string]token.Token, len(row.Supplied))
 		for column, supplier := range row.Supplied {
 			byName[columns[column].Name] = supplier
 		}
-		return sqlgen.JSON(byName)
+		return duck.Text(sqlgen.JSON(byName))
 	}
 }

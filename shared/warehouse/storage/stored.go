@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"database/sql/driver"
 	"encoding/json"
 	"slices"
 
@@ -18,11 +17,9 @@ import (
 // StageWanted stages the keys whose stored rows are needed, for Stored.
 func (t Table) StageWanted(name string, wanted []fold.Wanted) (string, error) {
 	columns := append(t.Key(), sqlgen.Column("_skippr_moved", value.Boolean))
-	values := make([]driver.Value, len(columns))
-	return duck.Stage(t.Conn, name, columns, wanted, func(w *fold.Wanted) []driver.Value {
-		sqlgen.Carry(values, w.Key)
-		values[len(w.Key)] = w.Moved
-		return values
+	return duck.Stage(t.Conn, name, columns, wanted, func(w *fold.Wanted, row []duck.Cell) {
+		duck.SetKey(row, w.Key)
+		row[len(w.Key)] = duck.Flag(w.Moved)
 	})
 }
 
@@ -31,8 +28,8 @@ func (t Table) StageEntries(name string, wanted []fold.Entries) (string, error) 
 	columns := []schema.Column{
 		sqlgen.Column("id", value.Varchar), sqlgen.Column("since", value.Blob), sqlgen.Column("depth", value.BigInt),
 	}
-	return duck.Stage(t.Conn, name, columns, wanted, func(w *fold.Entries) []driver.Value {
-		return []driver.Value{w.Key.Text, []byte(w.From), int64(w.Depth)}
+	return duck.Stage(t.Conn, name, columns, wanted, func(w *fold.Entries, row []duck.Cell) {
+		row[0], row[1], row[2] = duck.Text(w.Key.Text), duck.Text(w.From), duck.Number(int64(w.Depth))
 	})
 }
 

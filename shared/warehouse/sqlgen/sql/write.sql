@@ -55,20 +55,36 @@ Tombstones that keep values are written in the same way.
 {{define "replace rows"}}
 MERGE INTO {{.Into}} t USING (
 {{- if .Keeps}} WITH whole AS MATERIALIZED ({{end}}
-	SELECT {{range $i, $c := .Key}}{{quote $c.Name}} AS _skippr_match{{$i}}, {{end}}_skippr_order_hint, _skippr_meets, false AS _skippr_blank
-	FROM {{.Relation}}
+	{{template "staged keys" .}}
 	UNION ALL BY NAME
 	{{template "new rows" .}}
 {{- if .Keeps}}) FROM whole{{end}}
 ) s
 ON {{.Match}}
+{{- template "guards" .}}
+WHEN MATCHED THEN DELETE
+WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ({{list "" .Columns}}) VALUES ({{list "s." .Columns}})
+{{end}}
+
+{{/* The first half of "replace rows", whose join then holds only keys. */}}
+{{define "remove rows"}}
+MERGE INTO {{.Into}} t USING ({{template "staged keys" .}}) s
+ON {{.Match}}
+{{- template "guards" .}}
+WHEN MATCHED THEN DELETE
+{{end}}
+
+{{define "staged keys" -}}
+SELECT {{range $i, $c := .Key}}{{quote $c.Name}} AS _skippr_match{{$i}}, {{end}}_skippr_order_hint, _skippr_meets, false AS _skippr_blank
+	FROM {{.Relation}}
+{{- end}}
+
+{{define "guards"}}
 {{- if .Guarded}}
 WHEN MATCHED AND NOT coalesce(s._skippr_meets IS NOT false AND {{.Newer}}, false) THEN ERROR {{outranked}}
 WHEN NOT MATCHED AND s._skippr_meets THEN ERROR {{outranked}}
 {{- end}}
-WHEN MATCHED THEN DELETE
-WHEN NOT MATCHED AND s._skippr_blank IS NULL THEN INSERT ({{list "" .Columns}}) VALUES ({{list "s." .Columns}})
-{{end}}
+{{- end}}
 
 {{/* For keys that are known to have no stored row. */}}
 {{define "append rows"}}
