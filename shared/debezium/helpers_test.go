@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/value"
@@ -98,7 +97,7 @@ func outline(batch cdc.Batch) []string {
 
 func equal[T any](tb testing.TB, got, want T) {
 	tb.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateComparable(value.Type{})); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		tb.Errorf("(-want +got):\n%s", diff)
 	}
 }

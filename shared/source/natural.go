@@ -79,7 +79,5 @@ func (c Column) Typed(usual bool) (null value.Field, ok bool) {
 
 // isPlain reports whether every connector sends the column's values alike.
 func (c Column) isPlain() bool {
-	kind := c.natural.Kind
-	return c.natural.Dims == 0 && (kind == value.Boolean || value.TinyInt <= kind && kind <= value.BigInt ||
-		kind == value.Varchar && c.searchable == value.Varchar)
+	return c.natural.Is(value.Boolean) || c.natural.IsInteger() || c.natural.Is(value.Varchar) && c.searchable == value.Varchar
 }

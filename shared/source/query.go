@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"pintail/shared/cdc/value"
 	"pintail/shared/table/order"
 )
@@ -26,6 +29,9 @@ type dialect interface {
 	operand(c Column, text string, args []any) (string, []any)
 	// among returns the condition that the key is one of keys, with its arguments.
 	among(key []Column, keys [][]value.Value) (string, []any)
+	// hash is as checksum.Layout.SQL takes it. spellings are those to try for a column that the copy has in some type.
+	hash() string
+	spellings(c Column, stored value.Type) []string
 	// refusedValue reports whether an error means that an argument is no value of its column.
 	refusedValue(err error) bool
 }
@@ -36,7 +42,8 @@ type visitError struct{ error }
 // readError keeps only the text of a driver's error, since its chain may hold the password.
 type readError struct {
 	error
-	refusedValue bool
+	// refused says that the server answered with an error, and refusedValue that it was about an argument.
+	refused, refusedValue bool
 }
 
 // A query that nobody asked for is bounded by one of these. A whole scan is only for a table that cannot be read in pages.
@@ -56,7 +63,10 @@ func (db *DB) read(ctx context.Context, what string, limit time.Duration, body f
 		return own.error
 	}
 	const advice = "check the URL's host, user and password, and that the user may SELECT from it"
-	return readError{fmt.Errorf("reading %s from the source; %s: %s", what, advice, db.Redact(err)), db.dialect.refusedValue(err)}
+	_, byPostgres := errors.AsType[*pgconn.PgError](err)
+	_, byMySQL := errors.AsType[*mysql.MySQLError](err)
+	shown := fmt.Errorf("reading %s from the source; %s: %s", what, advice, db.Redact(err))
+	return readError{shown, byPostgres || byMySQL, db.dialect.refusedValue(err)}
 }
 
 // eachRow calls scan for each row of a query.

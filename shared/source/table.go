@@ -14,6 +14,7 @@ import (
 	"pintail/shared/cdc/fault"
 	"pintail/shared/cdc/value"
 	"pintail/shared/config"
+	"pintail/shared/table/checksum"
 	"pintail/shared/table/schema"
 )
 
@@ -30,6 +31,7 @@ type Table struct {
 	columns  Columns // those read
 	reads    map[string]bool
 	order    Columns // what a walk goes by
+	only     checksum.Filter
 }
 
 // Traits say what can be expected of reading a table or a collection.
@@ -115,18 +117,23 @@ func (t *Table) Reads(field string) bool { return t.reads[field] }
 
 // Scan visits every row.
 func (t *Table) Scan(ctx context.Context, visit Visit) error {
-	switch {
-	case !t.Paged:
-		return t.selectRows(ctx, nil, visit, 0, "true")
-	case t.held.Key.Keyless():
-		return t.selectRows(ctx, nil, visit, wholeScan, "true")
+	if t.Paged && !t.held.Key.Keyless() {
+		return t.Walk(ctx, nil, visit)
 	}
-	return t.Walk(ctx, nil, visit)
+	return t.selectRows(ctx, nil, visit, t.scanLimit(), "true"+t.only.And())
 }
 
-// selectRows gives each row a bookmark in the columns of order.
+// scanLimit bounds a query that reads the whole table.
+func (t *Table) scanLimit() time.Duration {
+	if t.Paged {
+		return wholeScan
+	}
+	return 0
+}
+
+// selectRows gives each row the texts of more expressions as its bookmark.
 func (t *Table) selectRows(
-	ctx context.Context, order Columns, visit Visit, limit time.Duration, where string, args ...any,
+	ctx context.Context, more []string, visit Visit, limit time.Duration, where string, args ...any,
 ) error {
 	var expressions []string
 	var targets []target
@@ -134,9 +141,7 @@ func (t *Table) selectRows(
 		expressions = append(expressions, strings.ReplaceAll(c.expression, "$", t.db.dialect.quote(c.Name)))
 		targets = append(targets, newTarget(c, t.held, t.settings))
 	}
-	for _, c := range order {
-		expressions = append(expressions, strings.ReplaceAll(t.db.dialect.place(c), "$", t.qualified(c)))
-	}
+	expressions = append(expressions, more...)
 	pointers := make([]any, len(expressions))
 	scan := func(rows *sql.Rows) error {
 		texts := make([]sql.NullString, len(pointers))

@@ -12,6 +12,8 @@ import (
 const (
 	queryBytes                   = 8 << 20
 	firstQueryRows, maxQueryRows = 256, 1 << 14
+	// maxPassedRows is about how many a query may pass over, to find those of some buckets.
+	maxPassedRows = 1 << 18
 )
 
 // Bookmark is a row's place in its source's order, as the source itself spells it.
@@ -35,6 +37,31 @@ func (t *Table) chooseOrder(catalog Catalog) {
 
 // Walk visits the rows after a bookmark, or all of them, from the highest down, in short queries.
 func (t *Table) Walk(ctx context.Context, after Bookmark, visit Visit) error {
+	most := min(maxQueryRows, maxPassedRows/t.only.OneIn())
+	for limit := min(firstQueryRows, most); ; {
+		where, args := t.below(after, nil)
+		rows, bytes := 0, 0
+		err := t.selectRows(ctx, t.places(), func(found Row) error {
+			rows, bytes, after = rows+1, bytes+found.Size, found.Bookmark
+			return visit(found)
+		}, briefQuery, fmt.Sprintf("%s%s ORDER BY %s LIMIT %d", where, t.only.And(), t.descending(), limit), args...)
+		if err != nil || rows < limit {
+			return err
+		}
+		limit = min(4*limit, most, 1+queryBytes*rows/max(bytes, 1))
+	}
+}
+
+// places returns the expressions for a row's bookmark.
+func (t *Table) places() (expressions []string) {
+	for _, c := range t.order {
+		expressions = append(expressions, strings.ReplaceAll(t.db.dialect.place(c), "$", t.qualified(c)))
+	}
+	return expressions
+}
+
+// descending returns a walk's order.
+func (t *Table) descending() string {
 	var terms []string
 	for _, c := range t.order {
 		if c.Nullable {
@@ -42,25 +69,27 @@ func (t *Table) Walk(ctx context.Context, after Bookmark, visit Visit) error {
 		}
 		terms = append(terms, t.qualified(c)+" DESC")
 	}
-	for limit := firstQueryRows; ; {
-		where, args := t.below(after)
-		rows, bytes := 0, 0
-		err := t.selectRows(ctx, t.order, func(found Row) error {
-			rows, bytes, after = rows+1, bytes+found.Size, found.Bookmark
-			return visit(found)
-		}, briefQuery, fmt.Sprintf("%s ORDER BY %s LIMIT %d", where, strings.Join(terms, ", "), limit), args...)
-		if err != nil || rows < limit {
-			return err
-		}
-		limit = min(4*limit, maxQueryRows, 1+queryBytes*rows/max(bytes, 1))
-	}
+	return strings.Join(terms, ", ")
 }
 
-// below returns the condition that a row follows a bookmark.
-// The source compares its own values, so its collations apply. Nulls come last.
-func (t *Table) below(after Bookmark) (where string, args []any) {
+// below returns the condition that a row follows a bookmark, and adds to a query's arguments.
+func (t *Table) below(after Bookmark, args []any) (string, []any) {
 	if after == nil {
-		return "true", nil
+		return "true", args
+	}
+	return t.beside(after, true, args)
+}
+
+// notBelow is its opposite.
+func (t *Table) notBelow(last Bookmark, args []any) (string, []any) {
+	return t.beside(last, false, args)
+}
+
+// beside has the source compare its own values, so its collations apply. Nulls come last.
+func (t *Table) beside(after Bookmark, below bool, args []any) (string, []any) {
+	where, operator := "", " < "
+	if !below {
+		where, operator = "NOT ", " >= "
 	}
 	operand := func(i int) (text string) {
 		text, args = t.db.dialect.operand(t.order[i], after[i].String, args)
@@ -72,7 +101,7 @@ func (t *Table) below(after Bookmark) (where string, args []any) {
 		for i, c := range t.order {
 			names, operands = append(names, t.qualified(c)), append(operands, operand(i))
 		}
-		return "(" + strings.Join(names, ", ") + ") < (" + strings.Join(operands, ", ") + ")", args
+		return "(" + strings.Join(names, ", ") + ")" + operator + "(" + strings.Join(operands, ", ") + ")", args
 	}
 	for i, c := range t.order {
 		name := t.qualified(c)

@@ -11,6 +11,7 @@ import (
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/value"
 	"pintail/shared/source"
+	"pintail/shared/table/checksum"
 	"pintail/shared/table/schema"
 	"pintail/shared/warehouse"
 	"pintail/shared/warehouse/scan"
@@ -41,7 +42,7 @@ func (v *verifier) keyOf(fields []value.Field) source.Key {
 
 // countStored counts each suspect's rows in a keyless table, and keeps one of them.
 func (v *verifier) countStored(ctx context.Context, pairs map[source.Key]*pair) (warehouse.Table, error) {
-	err := scan.Pages(ctx, v.Warehouse, v.Table, func(r scan.Row) error {
+	err := scan.Pages(ctx, v.Warehouse, v.Table, checksum.Filter{}, func(r scan.Row) error {
 		if p := pairs[v.keyOf(r.Fields)]; p != nil {
 			p.stored, p.ids = []scan.Row{r}, append(p.ids, value.Of(r.Fields, cdc.RowField).Text)
 			p.held, p.token = p.held+1, max(p.token, r.Token)
@@ -102,7 +103,7 @@ func (w *walker) surveyKeyless(ctx context.Context) error {
 		return err
 	}
 	// An eager round leaves the rows that were in flight wrong, so the rounds go on only while they gain.
-	gains := suspects.count > chunkRows && (w.Backlog == 0 || suspects.count < w.Backlog-chunkRows/2)
+	gains := suspects.count > fewRows && (w.Backlog == 0 || suspects.count < w.Backlog-fewRows/2)
 	w.Eager = w.Eager && gains
 	if w.Eager {
 		w.Backlog = suspects.count
@@ -116,7 +117,7 @@ func (w *walker) surveyKeyless(ctx context.Context) error {
 		return err
 	}
 	w.Side, w.SourceRows, w.TableRows = neither, w.report.SourceRows, w.report.TableRows
-	err = suspects.chunks(chunkRows, func(chunk []suspect) error {
+	err = suspects.chunks(fewRows, func(chunk []suspect) error {
 		for _, s := range chunk {
 			w.Partial = w.Partial || !w.suspect(s.Key)
 		}

@@ -10,6 +10,7 @@ import (
 	"pintail/shared/cdc/fault"
 	"pintail/shared/cdc/value"
 	"pintail/shared/source"
+	"pintail/shared/table/checksum"
 	"pintail/shared/warehouse/scan"
 )
 
@@ -83,7 +84,7 @@ func (v opener) sample(ctx context.Context, keys [][]value.Value) (stored [][]va
 	}
 	if !v.keyless {
 		err = scan.Keyed(ctx, v.Warehouse, v.table, keys, func() { stored = nil }, keep)
-	} else if err = scan.Pages(ctx, v.Warehouse, v.Table, keep); errors.Is(err, errEnough) {
+	} else if err = scan.Pages(ctx, v.Warehouse, v.Table, checksum.Filter{}, keep); errors.Is(err, errEnough) {
 		err = nil
 	}
 	return stored, err

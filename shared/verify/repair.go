@@ -24,7 +24,7 @@ func (v *repairer) repair(ctx context.Context) error {
 		return err
 	}
 	before, lacked, mended := v.report.Total(), v.report.Missing-v.report.Extra, &spool[suspect]{}
-	err := v.takeConfirmed().chunks(v.chunkSize(), func(chunk []suspect) error {
+	err := v.takeConfirmed().chunks(v.chunkRows(), func(chunk []suspect) error {
 		for _, s := range chunk {
 			if err := mended.add(suspect{Key: s.Key}); err != nil {
 				return err

@@ -42,7 +42,7 @@ func (v *verifier) settle(ctx context.Context, suspects *spool[suspect]) error {
 	for suspects.count > 0 {
 		v.OnProgress(Settling, suspects.count)
 		began, open := time.Now(), &spool[suspect]{}
-		err := suspects.chunks(v.chunkSize(), func(chunk []suspect) error { return v.recheck(ctx, chunk, open.add) })
+		err := suspects.chunks(v.chunkRows(), func(chunk []suspect) error { return v.recheck(ctx, chunk, open.add) })
 		suspects = open
 		if err != nil || open.count == 0 {
 			return err
@@ -55,11 +55,12 @@ func (v *verifier) settle(ctx context.Context, suspects *spool[suspect]) error {
 	return nil
 }
 
-func (v *verifier) chunkSize() int64 {
+// chunkRows is how many rows of both sides fit in memory together. Each chunk takes a pass over the table, so more is better.
+func (v *verifier) chunkRows() int64 {
 	if v.keyless {
 		return keylessChunkRows
 	}
-	return chunkRows
+	return 1 + pageBytes/3/(1+max(v.rowBytes, 1<<10))
 }
 
 // recheck looks at suspects once, and passes those that are still undecided to keep.

@@ -31,8 +31,8 @@ func (s *spool[T]) add(item T) (err error) {
 	return scratchError(s.encoder.Encode(item))
 }
 
-// chunkRows is how many rows are read, compared or repaired at once.
-const chunkRows = 2000
+// fewRows is how many keys are read back at once, where nothing is gained by more.
+const fewRows = 2000
 
 // chunks visits the items in order, up to size at a time, and empties the spool. visit must not keep the slice.
 func (s *spool[T]) chunks(size int64, visit func([]T) error) error {

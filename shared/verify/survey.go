@@ -4,52 +4,63 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"math/rand/v2"
 
+	"golang.org/x/sync/errgroup"
+
+	"pintail/shared/cdc/value"
 	"pintail/shared/source"
+	"pintail/shared/table/checksum"
 	"pintail/shared/warehouse/scan"
 )
 
-// buckets divides the keys, so that matching the two sides holds only one part of them in memory.
-const buckets = 128
+// parts divides the keys, so that matching the two sides holds only some of them in memory.
+const parts = 128
 
-// reduced is what is kept of a row of one side.
+// reduced is what is kept of a row of one side. Bucket counts from 1, and is set only for a source's row that was summed here.
 type reduced struct {
 	Key    source.Key
 	Digest uint64
 	Stored bool
+	Bucket int
 }
 
-// survey reads both sides once, and returns the keys on which they may disagree.
+// surveyor is one pass over both sides.
+type surveyor struct {
+	*verifier
+	summing
+	parts [parts]spool[reduced]
+	// read counts the rows of the source and of the table that have been reduced, and weight is the memory that they took.
+	read   map[Stage]int64
+	weight int64
+}
+
+// survey returns the keys on which the two sides may disagree. It reads only the rows whose checksums do.
 func (v *verifier) survey(ctx context.Context) (*spool[suspect], error) {
-	var parts [buckets]spool[reduced]
+	s := &surveyor{verifier: v, read: map[Stage]int64{}}
 	defer func() {
-		for i := range parts {
-			parts[i].discard()
+		for i := range s.parts {
+			s.parts[i].discard()
 		}
 	}()
-	add := func(e reduced, stage Stage, count *int64) error {
-		*count++
-		if *count%1024 == 0 {
-			v.OnProgress(stage, *count)
-		}
-		return parts[maphash.String(seed, string(e.Key))%buckets].add(e)
-	}
-	v.report.SourceRows, v.report.TableRows = 0, 0
-	err := v.source.Scan(ctx, func(r source.Row) error {
-		v.noteValues(r)
-		return add(reduced{Key: v.keyOf(r.Fields), Digest: digestOf(r)}, ReadingSource, &v.report.SourceRows)
-	})
-	if err != nil {
-		return nil, err
-	}
-	err = scan.Pages(ctx, v.Warehouse, v.Table, func(r scan.Row) error {
-		stored := reduced{Key: v.keyOf(r.Fields), Digest: digest(v.compared(r.Fields)), Stored: true}
-		return add(stored, ReadingTable, &v.report.TableRows)
-	})
+	v.OnProgress(ReadingSource, 0)
+	agreed, err := s.sum(ctx)
 	suspects := &spool[suspect]{}
-	for i := 0; i < buckets && err == nil; i++ {
+	if err != nil || agreed.Others() == nil {
+		return suspects, err
+	}
+	if s.remote != nil {
+		err = s.remote.Outside(agreed).Scan(ctx, func(r source.Row) error { return s.addSource(r, 0) })
+	}
+	if err == nil {
+		err = scan.Pages(ctx, v.Warehouse, v.Table, s.stored(agreed), func(r scan.Row) error {
+			return s.keep(reduced{Key: v.keyOf(r.Fields), Digest: digest(v.compared(r.Fields)), Stored: true}, ReadingTable, r.Fields)
+		})
+	}
+	v.rowBytes = s.weight / max(s.read[ReadingSource]+s.read[ReadingTable], 1)
+	for i := 0; i < parts && err == nil; i++ {
 		if err = ctx.Err(); err == nil {
-			err = match(&parts[i], suspects, v.keyless)
+			err = s.match(&s.parts[i], agreed, suspects)
 		}
 	}
 	if err != nil {
@@ -58,16 +69,63 @@ func (v *verifier) survey(ctx context.Context) (*spool[suspect], error) {
 	return suspects, err
 }
 
+// sum has both sides sum their rows at once, and counts those of the buckets that agree.
+// Rows that are summed here are kept too, so that the source is read only once.
+func (s *surveyor) sum(ctx context.Context) (agreed checksum.Set, err error) {
+	if s.summing, err = s.newSumming(ctx, rand.Uint32()); err != nil {
+		return nil, err
+	}
+	var stored *scan.Summary
+	inSource := &checksum.Sums{}
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		stored, err = s.sumTable(ctx, s.summing)
+		return err
+	})
+	both.Go(func() error {
+		if s.remote != nil {
+			return s.remote.All(ctx, inSource)
+		}
+		return s.source.Scan(ctx, func(r source.Row) error { return s.addSource(r, 1+s.add(r, inSource)) })
+	})
+	if err := both.Wait(); err != nil {
+		return nil, err
+	}
+	agreed, rows := s.agree(inSource, stored)
+	s.report.SourceRows, s.report.TableRows = rows, rows
+	return agreed, nil
+}
+
+func (s *surveyor) addSource(r source.Row, bucket int) error {
+	s.noteValues(r)
+	return s.keep(reduced{Key: s.keyOf(r.Fields), Digest: digestOf(r), Bucket: bucket}, ReadingSource, r.Fields)
+}
+
+func (s *surveyor) keep(e reduced, stage Stage, fields []value.Field) error {
+	s.read[stage]++
+	if s.read[stage]%1024 == 0 {
+		s.OnProgress(stage, s.read[stage])
+	}
+	s.weight += int64(weight(source.Row{Fields: fields}))
+	for _, field := range fields {
+		s.weight += 2 * int64(len(field.Text))
+	}
+	return s.parts[maphash.String(seed, string(e.Key))%parts].add(e)
+}
+
 // match suspects every key unless each side has it once, with the same digest.
 // In a keyless table it is enough that both have it equally often.
-func match(part *spool[reduced], suspects *spool[suspect], keyless bool) error {
+func (s *surveyor) match(part *spool[reduced], agreed checksum.Set, suspects *spool[suspect]) error {
 	type tally struct {
 		digests          uint64 // XORed
 		inSource, stored int32
 	}
 	tallies := make(map[source.Key]tally, part.count/2)
-	err := part.chunks(chunkRows, func(rows []reduced) error {
+	err := part.chunks(fewRows, func(rows []reduced) error {
 		for _, e := range rows {
+			if e.Bucket > 0 && agreed.Has(e.Bucket-1) {
+				continue
+			}
 			t := tallies[e.Key]
 			t.digests ^= e.Digest
 			if e.Stored {
@@ -80,7 +138,8 @@ func match(part *spool[reduced], suspects *spool[suspect], keyless bool) error {
 		return nil
 	})
 	for k, t := range tallies {
-		if err == nil && t != (tally{inSource: 1, stored: 1}) && (!keyless || t.inSource != t.stored) {
+		s.report.SourceRows, s.report.TableRows = s.report.SourceRows+int64(t.inSource), s.report.TableRows+int64(t.stored)
+		if err == nil && t != (tally{inSource: 1, stored: 1}) && (!s.keyless || t.inSource != t.stored) {
 			err = suspects.add(suspect{Key: k})
 		}
 	}

@@ -1,8 +1,8 @@
 // Package verify compares a table with its source while both go on changing, and repairs what it finds.
 //
 // Package source reads a relational table, and package mongo a collection.
-// A first pass reduces each side to keys and digests on disk. The keys whose digests disagree are only
-// suspects: each is read again from both sides, and compared value by value, until it settles.
+// Both sides first take checksums. Where those disagree, rows are reduced to keys and digests on disk.
+// The keys whose digests disagree are only suspects: each is read again, and compared value by value, until it settles.
 package verify
 
 import (
@@ -78,6 +78,8 @@ type verifier struct {
 	seen watch.Description
 	// valued has the columns in which the source has been seen to have a value that is not blank.
 	valued map[string]bool
+	// rowBytes is the memory that a row takes, on average.
+	rowBytes int64
 	// unlike, if set, is why a difference from this source says nothing against the table.
 	unlike string
 	// behind, if set, reports whether the pipeline is known not to have reached a time.

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"pintail/shared/cdc/health"
 	"pintail/shared/source"
+	"pintail/shared/table/checksum"
 	"pintail/shared/warehouse"
 )
 
@@ -26,9 +28,10 @@ const (
 
 // Walk is a comparison that can be put down, stored as JSON, and taken up by another process. The zero Walk has yet to begin.
 //
-// The two sides order keys differently, so neither is asked for a range of the other's. First the source is read in
-// its own order, and each page looked up in the table, which finds the missing and different rows. Then the table's
-// keys are read in its order, and looked up in the source, which finds the extra ones.
+// The two sides order keys differently, so neither is asked for a range of the other's. The source is summed in its own
+// order, a stretch at a time, and then the table at once. Of the buckets that disagree, the source's rows are read, and each
+// page looked up in the table, which finds the missing and different rows. Then the table's keys are read in its order,
+// and looked up in the source, which finds the extra ones.
 type Walk struct {
 	// Shape is what the rest depends on. If the table or the source's index no longer has it, the walk starts over.
 	Shape string `json:"shape,omitempty"`
@@ -38,6 +41,12 @@ type Walk struct {
 	// After is the last row that was read from Side: a sealed bookmark, or a key.
 	After    []byte `json:"after,omitempty"`
 	Suspects []byte `json:"suspects,omitempty"`
+	// Salt is the checksums'. Sums are the source's so far. Once all are in, Agreed are the buckets that need not be read,
+	// and AgreedRows their rows, which the counts below leave out.
+	Salt       uint32       `json:"salt,omitempty"`
+	Sums       []byte       `json:"sums,omitempty"`
+	Agreed     checksum.Set `json:"agreed,omitempty"`
+	AgreedRows int64        `json:"agreed_rows,omitempty"`
 	// Full says that the walk has paused until some of its suspects are settled.
 	Full bool `json:"full,omitempty"`
 
@@ -72,6 +81,7 @@ type Walk struct {
 type side string
 
 const (
+	sumsSide   side = "sums"
 	sourceSide side = ""
 	tableSide  side = "table"
 	neither    side = "done"
@@ -104,6 +114,9 @@ type walker struct {
 	*repairer
 	*Walk
 	Pace
+	summing summing
+	// stretch is how many rows the source is next asked to sum.
+	stretch  int
 	suspects []suspect
 	used     int
 }
@@ -124,7 +137,7 @@ func Resume(ctx context.Context, o Options, t warehouse.Table, walk *Walk, pace 
 	}
 	v.report.Repaired = w.Repaired
 	pause, err := w.advance(ctx)
-	v.report.SourceRows, v.report.TableRows, v.report.Changing = w.SourceRows, w.TableRows, w.Changing
+	v.report.SourceRows, v.report.TableRows, v.report.Changing = w.AgreedRows+w.SourceRows, w.AgreedRows+w.TableRows, w.Changing
 	if err == nil && !pause.Unfinished && w.Partial && v.report.Clean() {
 		err = cannot("it has no key, and was too far behind its source for the audit to check each row that differed; " +
 			"compare it with `pintail verify`")
@@ -136,7 +149,7 @@ func Resume(ctx context.Context, o Options, t warehouse.Table, walk *Walk, pace 
 	return v.report, pause, err
 }
 
-func (w *walker) takeUp(ctx context.Context) error {
+func (w *walker) takeUp(ctx context.Context) (err error) {
 	shape := fmt.Sprintf("%v %q %s %s %s",
 		w.table.Stamp.Incarnation, w.schema.Key, w.schema.Masks.KeyID, w.source.Name, w.source.OrderedBy)
 	if state := w.table.State; state.Watch.Owes() {
@@ -145,16 +158,28 @@ func (w *walker) takeUp(ctx context.Context) error {
 	for _, c := range w.schema.KeyColumns() {
 		shape += " " + c.Type.String()
 	}
+	salt := cmp.Or(w.Salt, rand.Uint32())
+	if !w.keyless {
+		if w.summing, err = w.newSumming(ctx, salt); err != nil {
+			return err
+		}
+		shape += " " + w.summing.dividing()
+	}
 	var suspects []suspect
 	if w.Shape != shape || gob.NewDecoder(bytes.NewReader(w.Suspects)).Decode(&suspects) != nil {
 		if err := w.checkSize(ctx); err != nil {
 			return err
 		}
 		doubts := slices.DeleteFunc(w.table.State.Findings.Report(), func(f health.Finding) bool { return !f.Kind.DoubtsRows() })
-		*w.Walk, suspects = Walk{Shape: shape, Doubts: doubts[:min(len(doubts), mostDoubts)], Commits: w.table.Stamp.Commits}, nil
+		*w.Walk = Walk{Shape: shape, Salt: salt, Doubts: doubts[:min(len(doubts), mostDoubts)], Commits: w.table.Stamp.Commits}
+		suspects = nil
 		// A table that was created from its source need not stay empty while the stream passes its missing rows.
 		w.Eager = w.Repair && !w.keyless && len(w.table.Offsets()) == 0 && w.table.State.Watch.Owes() && !w.table.State.Watch.Changed()
+		if !w.Eager && !w.keyless {
+			w.Side = sumsSide
+		}
 	}
+	w.rowBytes = w.RowBytes / max(w.SourceRows, 1)
 	for _, s := range suspects {
 		w.keep(s)
 	}
@@ -192,6 +217,8 @@ func (w *walker) advance(ctx context.Context) (Pause, error) {
 		switch {
 		case w.keyless:
 			err = w.surveyKeyless(ctx)
+		case w.Side == sumsSide:
+			err = w.sumsPage(ctx)
 		case w.Side == sourceSide:
 			err = w.sourcePage(ctx)
 		default:
@@ -246,7 +273,7 @@ func (w *walker) settleOnce(ctx context.Context, all bool) error {
 			w.keep(s)
 		}
 	}
-	for chunk := range slices.Chunk(due, w.chunkRows()) {
+	for chunk := range slices.Chunk(due, int(w.chunkRows())) {
 		w.report.Changing = 0
 		if err := w.recheck(ctx, chunk, func(s suspect) error { w.keep(s); return nil }); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"time"
 
 	"pintail/shared/cdc/value"
 	"pintail/shared/source"
@@ -18,6 +19,26 @@ const (
 	pageBytes                               = 64 << 20
 	rowOverhead, fieldOverhead, keyOverhead = 360, 80, 200
 )
+
+// pageTime ends a page whose rows are slow to come, as when few buckets are read.
+const pageTime = 5 * time.Second
+
+// page is the room that is left in one.
+type page struct {
+	rows int
+	ends time.Time
+}
+
+func (w *walker) newPage() *page { return &page{w.PageRows, time.Now().Add(pageTime)} }
+
+// add returns errEnough once the page is full.
+func (p *page) add(rows int) error {
+	p.rows -= rows
+	if p.rows <= 0 || time.Now().After(p.ends) {
+		return errEnough
+	}
+	return nil
+}
 
 // Where the source cannot look keys up, each page of them takes a pass over it. So such a table may have only so many pages.
 const mostUnsearchablePages, unsearchablePageRows = 25, 200_000
@@ -49,15 +70,7 @@ func (w *walker) sourcePage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	size := 0
-	var rows []source.Row
-	err = w.source.Walk(ctx, after, func(r source.Row) error {
-		rows, size = append(rows, r), size+weight(r)
-		if size >= pageBytes || len(rows) >= w.PageRows {
-			return errEnough
-		}
-		return nil
-	})
+	rows, last, err := w.disagreeing(ctx, after)
 	ended, only := err == nil, after == nil && err == nil
 	if err != nil && !errors.Is(err, errEnough) {
 		return err
@@ -72,21 +85,44 @@ func (w *walker) sourcePage(ctx context.Context) error {
 		if differs := s.stored != 1 || !s.equal || s.row != int32(i); differs && w.Eager {
 			wrong = append(wrong, suspect{Key: k})
 		} else if differs && !w.suspect(k) {
-			ended = false
+			ended, last = false, after
 			break
 		}
 		w.noteValues(rows[i])
 		after, w.SourceRows, w.Matched = rows[i].Bookmark, w.SourceRows+1, w.Matched+int64(s.stored)
 		w.RowBytes, w.KeyBytes = w.RowBytes+int64(weight(rows[i])), w.KeyBytes+int64(len(k))
 	}
+	w.rowBytes = w.RowBytes / max(w.SourceRows, 1)
 	if err := w.repairEagerly(ctx, wrong); err != nil {
 		return err
 	}
 	if ended {
 		return w.turnToTable(ctx, only)
 	}
-	w.After, err = w.seal(after)
+	w.After, err = w.seal(last)
 	return err
+}
+
+// disagreeing returns a page of the source's rows from outside the agreed buckets, and the last row that it came to.
+func (w *walker) disagreeing(ctx context.Context, after source.Bookmark) (rows []source.Row, last source.Bookmark, err error) {
+	page, size, from := w.newPage(), 0, w.source.reader
+	if w.summing.remote != nil {
+		from = w.summing.remote.Outside(w.Agreed)
+	}
+	err = from.Walk(ctx, after, func(r source.Row) error {
+		last = r.Bookmark
+		if w.summing.remote == nil && w.Agreed != nil {
+			if bucket, _ := w.summing.Of(r.Fields, false); w.Agreed.Has(bucket) {
+				return page.add(0)
+			}
+		}
+		rows, size = append(rows, r), size+weight(r)
+		if size >= pageBytes {
+			return errEnough
+		}
+		return page.add(1)
+	})
+	return rows, last, err
 }
 
 // lookUp returns the rows' keys, and what the table has for each.
@@ -131,7 +167,7 @@ func (w *walker) turnToTable(ctx context.Context, onePage bool) error {
 	}
 	now, _, err := w.Warehouse.Table(ctx, w.Table)
 	w.observe(now)
-	if err == nil && w.Moved.IsZero() && sizes[0].Rows == w.Matched {
+	if err == nil && w.Moved.IsZero() && sizes[0].Rows == w.AgreedRows+w.Matched {
 		w.Side, w.TableRows = neither, w.Matched
 	}
 	return err
@@ -144,7 +180,7 @@ func (w *walker) tablePage(ctx context.Context) error {
 		after = source.Key(w.After).Values(w.schema)
 	}
 	limit := min(w.PageRows, 1+pageBytes/(keyOverhead+fieldOverhead*len(w.schema.Key)+3*int(w.KeyBytes/max(w.SourceRows, 1))))
-	listed, err := scan.KeysAfter(ctx, w.Warehouse, w.table, after, limit)
+	listed, err := scan.KeysAfter(ctx, w.Warehouse, w.table, w.summing.stored(w.Agreed), after, limit)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (w *walker) repairConfirmed(ctx context.Context, among int, full bool) erro
 			return err
 		}
 	}
-	return w.takeConfirmed().chunks(int64(w.chunkRows()), func(chunk []suspect) error {
+	return w.takeConfirmed().chunks(w.chunkRows(), func(chunk []suspect) error {
 		left, err := w.rewrite(ctx, chunk)
 		if err != nil {
 			return err
@@ -52,7 +52,7 @@ func (w *walker) giveUp(ctx context.Context, left []suspect) error {
 
 // repairEagerly writes what differs of some suspects at once. What it may not write could be lag, and so must first settle.
 func (w *walker) repairEagerly(ctx context.Context, suspects []suspect) error {
-	for chunk := range slices.Chunk(suspects, w.chunkRows()) {
+	for chunk := range slices.Chunk(suspects, int(w.chunkRows())) {
 		left, err := w.rewrite(ctx, chunk)
 		if err == nil && !w.Unmended {
 			err = w.giveUp(ctx, slices.DeleteFunc(left, func(s suspect) bool { return w.suspect(s.Key) }))
@@ -62,12 +62,4 @@ func (w *walker) repairEagerly(ctx context.Context, suspects []suspect) error {
 		}
 	}
 	return nil
-}
-
-// chunkRows is how many rows of both sides fit in memory together.
-func (w *walker) chunkRows() int {
-	if w.keyless {
-		return keylessChunkRows
-	}
-	return 1 + pageBytes/3/int(1+max(w.RowBytes/max(w.SourceRows, 1), 2<<10))
 }

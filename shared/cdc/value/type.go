@@ -133,6 +133,12 @@ func (t Type) Element() Type { t.Dims--; return t }
 // Is reports whether t is a scalar of kind k.
 func (t Type) Is(k Kind) bool { return t.Kind == k && t.Dims == 0 }
 
+// Equal is ==, for packages that compare by reflection.
+func (t Type) Equal(other Type) bool { return t == other }
+
+// IsInteger reports whether t is a signed integer of up to 64 bits.
+func (t Type) IsInteger() bool { return t.Dims == 0 && TinyInt <= t.Kind && t.Kind <= BigInt }
+
 // Stored returns the type that a column of type t has in the warehouse.
 func (t Type) Stored() Type {
 	switch t.Kind {

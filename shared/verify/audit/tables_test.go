@@ -138,7 +138,7 @@ func TestStatementsOfAPassOverSmallTables(t *testing.T) {
 	w.mirror("second", 50)
 	sent := w.Warehouse.Sent()
 	w.pass(w.run)
-	if got := w.Warehouse.Sent() - sent; got != 1+2*8 {
-		t.Errorf("sent %d statements, want one and 8 a table", got)
+	if got := w.Warehouse.Sent() - sent; got != 1+2*7 {
+		t.Errorf("sent %d statements, want one and 7 a table", got)
 	}
 }

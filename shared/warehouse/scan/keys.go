@@ -10,6 +10,7 @@ import (
 
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/value"
+	"pintail/shared/table/checksum"
 	"pintail/shared/table/schema"
 	"pintail/shared/warehouse"
 	"pintail/shared/warehouse/duck"
@@ -81,10 +82,10 @@ func joinKeys(s warehouse.Session, key []schema.Column, keys [][]value.Value) (s
 	return " t SEMI JOIN " + wanted + " s ON " + strings.Join(conditions, " AND "), err
 }
 
-// KeysAfter returns up to limit of a table's keys in DuckDB's order, starting after one of them, or at the first if after
-// is nil. It takes one statement.
+// KeysAfter returns up to limit of the keys that pass a filter, in DuckDB's order, starting after one of them, or at the first
+// if after is nil. It takes one statement.
 func KeysAfter(
-	ctx context.Context, w *warehouse.Warehouse, t warehouse.Table, after []value.Value, limit int,
+	ctx context.Context, w *warehouse.Warehouse, t warehouse.Table, only checksum.Filter, after []value.Value, limit int,
 ) ([][]value.Value, error) {
 	key, where := t.State.Schema.KeyColumns(), strconv.FormatBool(after == nil)
 	for i, v := range slices.Backward(after) {
@@ -101,7 +102,7 @@ func KeysAfter(
 	}
 	by := sqlgen.Join(key, ", ", func(c schema.Column) string { return sqlgen.KeyOf("t", c) + " NULLS FIRST" })
 	return warehouse.Read(ctx, w, func(s warehouse.Session) (keys [][]value.Value, err error) {
-		from := fmt.Sprintf("%s t WHERE %s ORDER BY %s LIMIT %d", s.Storage(t).Rows(), where, by, limit)
+		from := fmt.Sprintf("%s t WHERE %s ORDER BY %s LIMIT %d", s.Storage(t).Rows(), where+only.And(), by, limit)
 		err = s.Storage(t).Select(key, from, func(values []value.Value) error {
 			keys = append(keys, slices.Clone(values))
 			return nil

@@ -7,6 +7,7 @@ import (
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/fault"
 	"pintail/shared/cdc/value"
+	"pintail/shared/table/checksum"
 	"pintail/shared/warehouse/duck"
 	"pintail/shared/warehouse/retry"
 	"pintail/shared/warehouse/scan"
@@ -26,7 +27,7 @@ func TestPagesVisitEachRowOnce(t *testing.T) {
 	const rows = 1000 // which takes three pages
 	w, _ := warehousetest.Numbered(t, rows)
 	visits, seen := 0, map[string]bool{}
-	must(t, scan.Pages(t.Context(), w, orders, func(row scan.Row) error {
+	must(t, scan.Pages(t.Context(), w, orders, checksum.Filter{}, func(row scan.Row) error {
 		visits, seen[row.Fields[0].Text] = visits+1, true
 		return nil
 	}))
@@ -38,7 +39,7 @@ func TestPagesVisitEachRowOnce(t *testing.T) {
 func TestAScanThatBreaksOffRepeatsNoRow(t *testing.T) {
 	w, _ := warehousetest.Numbered(t, 3)
 	visits := 0
-	err := scan.Pages(t.Context(), w, orders, func(scan.Row) error {
+	err := scan.Pages(t.Context(), w, orders, checksum.Filter{}, func(scan.Row) error {
 		visits++
 		return duck.Failed(retry.Broken, "connection reset")
 	})
@@ -63,7 +64,7 @@ func TestLookupFindsRowsAndTombstones(t *testing.T) {
 
 func TestKeysAfterGoesInTheKeysOrder(t *testing.T) {
 	w, entry := warehousetest.Numbered(t, 12)
-	keys, err := scan.KeysAfter(t.Context(), w, entry, []value.Value{warehousetest.ID(8)}, 2)
+	keys, err := scan.KeysAfter(t.Context(), w, entry, checksum.Filter{}, []value.Value{warehousetest.ID(8)}, 2)
 	must(t, err)
 	if len(keys) != 2 || keys[0][0] != warehousetest.ID(9) || keys[1][0] != warehousetest.ID(10) {
 		t.Errorf("got %v, want 9 and 10", keys)
@@ -73,7 +74,7 @@ func TestKeysAfterGoesInTheKeysOrder(t *testing.T) {
 func TestPagesOfADroppedTableStopAtOnce(t *testing.T) {
 	w, _ := warehousetest.Numbered(t, 3)
 	warehousetest.Rows(t, w, "DROP TABLE shop.orders")
-	if err := scan.Pages(t.Context(), w, orders, func(scan.Row) error { return nil }); fault.CodeOf(err) != fault.UnknownTable {
+	if err := scan.Pages(t.Context(), w, orders, checksum.Filter{}, func(scan.Row) error { return nil }); fault.CodeOf(err) != fault.UnknownTable {
 		t.Errorf("got %v, want the table to be unknown", err)
 	}
 	warehousetest.Expect(t, w, "FROM duckdb_tables() WHERE table_name = 'orders'")

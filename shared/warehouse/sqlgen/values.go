@@ -109,7 +109,7 @@ func Carrier(t value.Type) value.Kind {
 	switch {
 	case t.Is(value.Blob), t.Is(value.Boolean):
 		return t.Kind
-	case t.Dims == 0 && value.TinyInt <= t.Kind && t.Kind <= value.BigInt:
+	case t.IsInteger():
 		return value.BigInt
 	default:
 		return value.Varchar
