@@ -100,10 +100,8 @@ func (a *application) prepare(s Session) error {
 		a.committed, r.folded.Counts.Skipped = true, a.batch.Skipped
 		return nil
 	}
-	if a.batch.Options.History {
-		if err := s.MakeRoomForHistory(); err != nil {
-			return err
-		}
+	if err := s.MakeRoom(len(r.to.State.Schema.Columns), a.batch.Options.History); err != nil {
+		return err
 	}
 	return r.stageLetters(a.slot)
 }

@@ -80,6 +80,7 @@ func (s Session) review(t *transition, todo agenda) (Table, error) {
 
 // checkFindings clears those of a table's findings whose rows, or dead letters, are gone.
 func checkFindings(t *storage.Table, source string) (err error) {
+	witnesses := map[string]string{} // by condition, which the findings of one migration share
 	for _, f := range t.Findings {
 		stands := true
 		switch {
@@ -90,8 +91,11 @@ func checkFindings(t *storage.Table, source string) (err error) {
 		case f.Kind == health.SweepHeld && t.Schema.Key.Keyless() && f.Basis.Old.Partitions == nil:
 			f.Basis.Witness = string(health.SweepHeld) // its rows are already gone, so no batch need have it reviewed again
 		case f.Kind.AwaitsOldRows():
-			f.Basis.Witness, err = t.OldRow(f)
-			stands = f.Basis.Witness != ""
+			old := t.Predating(f)
+			if _, asked := witnesses[old]; !asked {
+				witnesses[old], err = t.AnyRow(old)
+			}
+			f.Basis.Witness, stands = witnesses[old], witnesses[old] != ""
 		}
 		switch {
 		case err != nil:

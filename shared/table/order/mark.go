@@ -56,7 +56,7 @@ func (s *State) lift(c *cdc.Change, epoch int) token.Token {
 	case inRun && own > latest.Unanchored:
 		latest.Unanchored, latest.Time = own, commitTime(c)
 	case !inRun && c.Position.Unanchored:
-		s.setMarks(partition, append(marks, Mark{Offset: offset, Epoch: epoch, Unanchored: own, Time: commitTime(c)}))
+		s.addMark(partition, Mark{Offset: offset, Epoch: epoch, Unanchored: own, Time: commitTime(c)})
 	}
 	return commit
 }
@@ -81,11 +81,31 @@ func (s *State) markSnapshot(partition int32, mark Mark) {
 	i := slices.IndexFunc(marks, func(m Mark) bool { return m.Epoch == mark.Epoch && m.Snapshot == mark.Snapshot })
 	switch {
 	case i < 0:
-		s.setMarks(partition, append(marks, mark))
+		s.addMark(partition, mark)
 	case mark.Offset < marks[i].Offset:
 		marks[i].Offset = mark.Offset
 		s.setMarks(partition, marks)
 	}
+}
+
+// mostMarks is how many a partition keeps of each kind: snapshots', and runs'.
+//
+// A mark lifts only the transactions that were open when it was set. Without it, a repeat of one of those ranks lower than
+// it did, and so still loses. A record that comes for the first time after so many snapshots loses to those in any case.
+const mostMarks = 32
+
+// addMark makes room by forgetting the earliest of the same kind. A replay thus has the mark that it is passing.
+func (s *State) addMark(partition int32, mark Mark) {
+	marks, kept := s.Marks[partition], 1
+	for i, old := range slices.Backward(marks) {
+		if (old.Snapshot == "") == (mark.Snapshot == "") {
+			kept++
+			if kept > mostMarks {
+				marks = slices.Delete(marks, i, i+1)
+			}
+		}
+	}
+	s.setMarks(partition, append(marks, mark))
 }
 
 func (s *State) setMarks(partition int32, marks []Mark) {

@@ -59,13 +59,21 @@ func (m *memory) grow() {
 	}
 }
 
-// MakeRoomForHistory raises the first limit, under which each of a history's statements would read it from the file again.
-func (c Conn) MakeRoomForHistory() error {
-	if c.db.memory.limit != firstFileLimit {
-		return nil
+// columnBytes is what DuckDB holds for each column that it appends to, however few the rows: two blocks, and a little more.
+const columnBytes = 600 << 10
+
+// MakeRoom raises the limit for a write to so many columns, which would otherwise fail until the limit had risen step by step.
+// Under the first limit, each of a history's statements would read it from the file again.
+func (c Conn) MakeRoom(columns int, history bool) error {
+	need := firstFileLimit/2 + int64(columns)*columnBytes
+	if history {
+		need = max(2*need, batchFileLimit)
 	}
-	c.db.memory.grow()
-	return c.tuneFile()
+	if m := &c.db.memory; m.limit > 0 && m.limit < need {
+		m.raise(need)
+		return c.tuneFile()
+	}
+	return nil
 }
 
 // SetFilling says whether the next transaction only adds a snapshot's rows. There is then nothing to reclaim, and a

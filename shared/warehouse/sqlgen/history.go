@@ -91,6 +91,12 @@ func (s Staged) AddHistory() (statements []string, touched string) {
 	return statements, h.From
 }
 
+// LinkTruncate returns the statements that close versions at a truncate which has been added. They take its token.
+func (t Table) LinkTruncate() []string {
+	h := history{Table: t}
+	return []string{Render("history close", h), t.Relink(Render("history past", h))}
+}
+
 // Relink returns the statement that closes each version at whatever follows it, and fills in its
 // inherited values. It covers the keys in touched, or all of them if that is empty.
 func (t Table) Relink(touched string) string {

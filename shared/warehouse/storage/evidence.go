@@ -20,13 +20,10 @@ func (t Table) HasUnmatched(from token.Token) (bool, error) {
 	return duck.One[bool](t.Query(statement, []byte(token.Unranked), []byte(from), t.Order.Overlap))
 }
 
-// OldRow returns the cdc.Witness of a row that predates a finding's cause, or nothing if there is none.
+// Predating returns the condition that a row predates a finding's cause.
 // A row that was rewritten without its unsent value in the finding's column still holds the old one.
-func (t Table) OldRow(f health.Finding) (witness string, err error) {
+func (t Table) Predating(f health.Finding) string {
 	s := t.Schema
-	if s.Key == nil {
-		return "", nil
-	}
 	old := sqlgen.BelowCutoff("", f.Basis.Old)
 	if i := s.Column(f.Column); i >= 0 && s.Columns[i].Partial {
 		shared := t.Seated().Schema.Columns
@@ -36,7 +33,15 @@ func (t Table) OldRow(f health.Finding) (witness string, err error) {
 		old += fmt.Sprintf(` OR unhex(from_json(_skippr_value_tokens, '"MAP(VARCHAR, VARCHAR)"')[%s]) < %s`,
 			sqlgen.Literal(shared[i].Name), sqlgen.Bound("", f.Basis.Old))
 	}
-	err = t.Select(t.Key(), t.Rows()+" t WHERE "+old+" LIMIT 1", func(key []value.Value) error {
+	return old
+}
+
+// AnyRow returns the cdc.Witness of a row that meets a condition, or nothing if there is none.
+func (t Table) AnyRow(where string) (witness string, err error) {
+	if t.Schema.Key == nil {
+		return "", nil
+	}
+	err = t.Select(t.Key(), t.Rows()+" t WHERE "+where+" LIMIT 1", func(key []value.Value) error {
 		witness = cdc.Witness(key)
 		return nil
 	})

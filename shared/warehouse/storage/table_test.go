@@ -56,7 +56,7 @@ func TestAColumnIsConvertedOnlyIfEveryValueFits(t *testing.T) {
 
 func TestARowWithNoTokenIsOld(t *testing.T) {
 	withOrders(t, "(4, 'added by hand')", func(stored storage.Table) error {
-		got, err := stored.OldRow(health.Finding{})
+		got, err := stored.AnyRow(stored.Predating(health.Finding{}))
 		if want := cdc.Witness([]value.Value{value.Integer.Of("4")}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

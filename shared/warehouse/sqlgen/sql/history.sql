@@ -62,6 +62,21 @@ WHEN NOT MATCHED THEN INSERT (_skippr_order_token, _skippr_valid_from{{if .Merge
 {{- ""}} VALUES (s.token, s.happened{{if .Merged}}, {{literal .Name.Member}}{{end}})
 {{end}}
 
+{{/* What "history relink" would do to the versions that nothing follows but the truncate at $1, without a sort. */}}
+{{define "history close"}}
+UPDATE {{.Versions}} t SET _skippr_valid_to = greatest(e._skippr_valid_from, t._skippr_valid_from)
+FROM {{.Ends}} e WHERE e._skippr_change IS NULL AND e._skippr_order_token = $1::BLOB{{.Mine "e."}}
+	AND t._skippr_valid_to IS NULL AND t._skippr_order_token < $1::BLOB{{.Mine "t."}}
+{{end}}
+
+{{/* The keys to relink after that: those with anything above the truncate, and all if another truncate is. */}}
+{{define "history past"}}
+(SELECT {{list "" .Key}} FROM {{.Versions}} WHERE _skippr_order_token > CASE
+		WHEN EXISTS (FROM {{.Ends}} WHERE _skippr_change IS NULL AND _skippr_order_token > $1::BLOB{{.Mine ""}}) THEN ''::BLOB ELSE $1::BLOB
+	END{{.Mine ""}}
+UNION ALL SELECT {{list "" .Key}} FROM {{.Ends}} WHERE _skippr_change IS NOT NULL AND _skippr_order_token > $1::BLOB{{.Mine ""}})
+{{end}}
+
 {{/* Closes each version at whatever follows it, and fills in its inherited values. Only those that differ are written.
 Columns are those in which it may inherit one, and From, unless empty, has the keys to cover.
 A version whose start is unknown would cover all earlier time, so if others precede it, it starts with the last of those.
