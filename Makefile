@@ -60,8 +60,8 @@ soak: ## Run the real stack under crashes, cut connections and failing statement
 	scripts/install-tools mongod moto postgres kafka
 	$(SUITE) -tags soak -v $(TESTFLAGS) ./tests/soak
 
-bench: ## Measure Pintail beside a usual loader and dlt
-	scripts/install-tools dlt mongod moto postgres
+bench: ## Measure Pintail beside a usual loader, dlt and reladiff
+	scripts/install-tools dlt reladiff kafka mongod moto postgres
 	$(OFFLINE) go run ./tests/bench $(BENCHFLAGS)
 
 fuzz: ## Fuzz each decoder for FUZZTIME

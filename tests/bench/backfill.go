@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"crypto/md5"
 	"fmt"
 	"path/filepath"
-	"strconv"
 
 	"pintail/shared/cdc"
 	"pintail/tests/kit/messages"
@@ -32,9 +30,8 @@ func (b *bench) secondsPerRow(ctx context.Context, rows int) (float64, error) {
 	}
 	defer k.close()
 	if err := k.send(ctx, each(rows, func(n int) cdc.Record {
-		sum := md5.Sum([]byte(strconv.Itoa(n)))
-		id := fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:])
-		row := messages.Row("id", id, "n", n, "status", statuses[n%len(statuses)], "email", fmt.Sprintf("customer%d@example.com", n))
+		email := fmt.Sprintf("customer%d@example.com", n)
+		row := messages.Row("id", uuidOf(n), "n", n, "status", statuses[n%len(statuses)], "email", email)
 		return messages.Postgres("r", snapshotLSN, row).Record(topic, 0, 0)
 	})); err != nil {
 		return 0, err

@@ -49,7 +49,7 @@ func (b *bench) kafkaBill(ctx context.Context) (err error) {
 
 // mongoBill counts the statements of scheduled drains of collections.
 func (*bench) mongoBill(ctx context.Context) error {
-	metrics, err := goBenchmark(ctx, "^BenchmarkMongoBill$")
+	m, err := goFigures(ctx, "^BenchmarkMongoBill$", "warm-statements", "cold-statements", "idle-statements")
 	if err != nil {
 		return err
 	}
@@ -57,11 +57,7 @@ func (*bench) mongoBill(ctx context.Context) error {
 		name   string
 		target float64
 	}{{"warm", 50}, {"cold", 50}, {"idle", 0}} {
-		statements, err := metrics.of(run.name + "-statements")
-		if err != nil {
-			return err
-		}
-		judge(fmt.Sprintf("statements for %d collections, %s", usualTables, run.name), statements, "<=", run.target)
+		judge(fmt.Sprintf("statements for %d collections, %s", usualTables, run.name), m[run.name+"-statements"], "<=", run.target)
 	}
 	return nil
 }

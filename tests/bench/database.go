@@ -5,14 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 
-	"pintail/shared/cdc"
-	"pintail/shared/cdc/token"
-	"pintail/shared/cdc/value"
 	"pintail/shared/warehouse"
 )
 
@@ -22,7 +17,7 @@ const table = "shop_public.orders"
 func (b *bench) seeded(ctx context.Context, rows int, name string) (string, error) {
 	original := filepath.Join(b.folder, fmt.Sprintf("seed%d.duckdb", rows))
 	if _, err := os.Stat(original); err != nil {
-		if err := seed(ctx, original, rows); err != nil {
+		if err := seed(ctx, pintailLoader, original, rows, plainJSON); err != nil {
 			return "", err
 		}
 	}
@@ -39,37 +34,22 @@ func (b *bench) seeded(ctx context.Context, rows int, name string) (string, erro
 	return to.Name(), errors.Join(err, to.Sync(), to.Close())
 }
 
-func seed(ctx context.Context, file string, rows int) (err error) {
-	w := warehouse.New(warehouse.Options{Target: file})
-	defer func() { err = errors.Join(err, w.Close()) }()
-	random := rand.New(rand.NewPCG(3, 4))
-	batch := cdc.Batch{Source: topic, Kind: cdc.Topic, Table: cdc.TableName{Schema: "shop_public", Name: "orders"}}
-	for id := range int64(rows) {
-		fields := randomOrder(random, id).fields()
-		batch.Changes = append(batch.Changes, cdc.Change{
-			Record: &cdc.Record{Source: topic, Offset: id, Time: epoch}, Op: cdc.Read, Shape: cdc.Envelope,
-			Position: token.PostgresPosition(0, snapshotLSN), Time: epoch, Key: fields[:1], Fields: fields,
-		})
-		if len(batch.Changes) == 50_000 || id == int64(rows)-1 {
-			if _, err := w.Apply(ctx, batch); err != nil {
-				return err
-			}
-			batch.Changes = batch.Changes[:0]
+// seed has one of Pintail's loaders make a new file from a snapshot.
+func seed(ctx context.Context, name, file string, rows int, f format) (err error) {
+	if err := os.RemoveAll(file); err != nil {
+		return err
+	}
+	loader, err := namedLoader(name, file)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, loader.Warehouse.Close()) }()
+	for batch := range snapshot(rows) {
+		if _, err := loader.Load(ctx, records(batch, f)); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func (o order) fields() []value.Field {
-	integer := func(n int64) value.Value { return value.SafeInt.Of(strconv.FormatInt(n, 10)) }
-	fields := make([]value.Field, len(rowFields))
-	for i, v := range []value.Value{
-		integer(o.id), integer(o.customer), integer(o.quantity), value.Varchar.Of(o.status),
-		value.Varchar.Of(o.email), value.Varchar.Of(o.note), value.OfDouble(o.total), value.OfBool(o.paid),
-	} {
-		fields[i] = value.Field{Name: rowFields[i].name, Value: v}
-	}
-	return fields
 }
 
 // runSQL opens a file for one statement, and returns its first value, if any.
@@ -86,9 +66,13 @@ var columnNames = members(rowFields, func(f field) string { return f.name })
 
 // sameRows fails unless every file's table has the same rows.
 func sameRows(ctx context.Context, files ...string) error {
+	return sameIn(ctx, table, columnNames, files...)
+}
+
+func sameIn(ctx context.Context, relation, columns string, files ...string) error {
 	var first string
 	for i, file := range files {
-		sum, err := runSQL(ctx, file, "SELECT count(*) || ' rows, checksum ' || sum(hash("+columnNames+")) FROM "+table)
+		sum, err := runSQL(ctx, file, "SELECT count(*) || ' rows, checksum ' || sum(hash("+columns+")) FROM "+relation)
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,7 @@ def rows_of(event):
 
 
 merge(pyarrow.parquet.read_table(sys.argv[1]))
+print("ready", flush=True)
 size = 1
 while size:
     (size,) = struct.unpack(">I", sys.stdin.buffer.read(4))

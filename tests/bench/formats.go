@@ -44,12 +44,19 @@ func plainJSON(c change) (key, value []byte) {
 		before, after = after, before
 	}
 	value = fmt.Appendf(nil, `{"before":%s,"after":%s,"source":{`, before, after)
+	previous := fmt.Sprintf(`\"%d\"`, c.commit)
+	if c.op == "r" {
+		previous = "null"
+	}
 	for i, text := range sourceTexts {
+		if sourceFields[i].name == "snapshot" {
+			text = strconv.FormatBool(c.op == "r")
+		}
 		value = fmt.Appendf(value, "%q:%q,", sourceFields[i].name, text)
 	}
 	times := fmt.Sprintf(`"ts_ms":%d,"ts_us":%d,"ts_ns":%d`, c.at.UnixMilli(), c.at.UnixMicro(), c.at.UnixNano())
-	value = fmt.Appendf(value, `"sequence":"[\"%d\",\"%d\"]",%s,"txId":%d,"lsn":%d,"xmin":null},"transaction":null,"op":%q,%[3]s}`,
-		c.commit, c.lsn, times, c.commit/2000, c.lsn, c.op)
+	value = fmt.Appendf(value, `"sequence":"[%s,\"%d\"]",%s,"txId":%d,"lsn":%d,"xmin":null},"transaction":null,"op":%q,%[3]s}`,
+		previous, c.lsn, times, c.commit/2000, c.lsn, c.op)
 	return fmt.Appendf(nil, `{"id":%d}`, c.id), value
 }
 

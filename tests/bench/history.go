@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"pintail/shared/config"
-	"pintail/shared/warehouse/duck"
 )
 
 // history gives the same updates in turn to a table with a version of each row and to one with no history.
@@ -18,7 +17,7 @@ func (b *bench) history(ctx context.Context) error {
 	s.deleteShare = 0
 	// The first batch seeds the history, so it is left out of the measurement.
 	first := payload(s.next(0), plainJSON)
-	for i, loader := range []string{string(duck.StageTemp), historyLoader} {
+	for i, loader := range []string{pintailLoader, historyLoader} {
 		file, err := b.seeded(ctx, b.rows, "versions-"+loader)
 		if err != nil {
 			return err
@@ -52,9 +51,6 @@ func (b *bench) history(ctx context.Context) error {
 	return errors.Join(sameRows(ctx, filesOf(processes)...),
 		expectVersions(ctx, processes[1].file, b.rows, b.rows+(b.batches+1)*batchRecords))
 }
-
-// historyLoader is what -serve takes for Pintail with history on.
-const historyLoader = "history"
 
 func withHistory() (config.Config, error) {
 	return config.Parse([]byte("tables:\n  " + topic + ":\n    history: true\n"))

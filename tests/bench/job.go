@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"pintail/shared/config"
+	"pintail/shared/heap"
 	"pintail/shared/kafka/client"
 	"pintail/shared/kafka/drain"
 	"pintail/shared/ops/find"
@@ -86,6 +87,7 @@ func work(ctx context.Context, text, profile string) error {
 		statements, err := j.timeStatements(ctx)
 		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(statements))
 	}
+	heap.Pace()
 	debug.SetMemoryLimit(pipeline.Memory(memoryMB).GoBytes())
 	stop, err := startProfile(profile, j.File)
 	if err != nil {

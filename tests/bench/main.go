@@ -1,4 +1,4 @@
-// Command bench measures Pintail's Kafka path beside a usual loader and dlt, as docs/internals/performance.md describes.
+// Command bench measures Pintail beside other programs and its own targets, as docs/internals/performance.md describes.
 package main
 
 import (
@@ -27,10 +27,18 @@ const fullRows = 1_000_000
 
 var scenarios = []scenario{
 	{"reference", (*bench).reference},
+	{"peers/backlog", (*bench).backlog},
+	{"peers/verify", (*bench).verify},
+	{"peers/mongo", (*bench).mongoSnapshot},
 	{"formats", (*bench).formats},
 	{"contention", (*bench).contention},
 	{"endurance", (*bench).endurance},
-	{"scale", (*bench).scale},
+	{"scale/integers", (*bench).scaleIntegers},
+	{"scale/uuids", scale(pintailLoader, uuidJSON)},
+	{"scale/history", scale(historyLoader, uuidJSON)},
+	{"scale/keyless", scale(pintailLoader, keylessJSON)},
+	{"growth/truncate", (*bench).truncate},
+	{"growth/columns", (*bench).columns},
 	{"bill/kafka", (*bench).kafkaBill},
 	{"bill/mongo", (*bench).mongoBill},
 	{"bill/latency", (*bench).latency},
@@ -50,7 +58,7 @@ type bench struct {
 	folder        string
 	self          string // this program
 	rows, batches int
-	python        string
+	peers         bool
 	profile       string
 }
 
@@ -59,7 +67,7 @@ func main() {
 	var b bench
 	flag.IntVar(&b.rows, "rows", fullRows, "rows in the table; the scenarios that have other sizes scale them by this")
 	flag.IntVar(&b.batches, "batches", 60, "batches in a measurement")
-	flag.StringVar(&b.python, "python", ".tools/bin/dlt-python", "a Python that has dlt; empty leaves dlt out")
+	flag.BoolVar(&b.peers, "peers", true, "race dlt and commit "+released+" on the reference batches")
 	flag.StringVar(&b.profile, "cpuprofile", "", "write each loader's CPU profile to a file whose name starts with this")
 	loader := flag.String("serve", "", "run as this loader, on the database that is the argument")
 	job := flag.String("job", "", "do this job, given as JSON, and print what it took")

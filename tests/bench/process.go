@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"pintail/shared/debezium"
+	"pintail/shared/heap"
 	"pintail/shared/kafka/event"
 	"pintail/shared/kafka/load"
 	"pintail/shared/warehouse"
-	"pintail/shared/warehouse/duck"
 )
 
 // process is a loader in a process of its own, so that its memory is its own. It reads events, each
@@ -61,8 +61,10 @@ func (p *process) send(event []byte) (seconds float64, err error) {
 	return seconds, nil
 }
 
-func (p *process) load(batch []change) error {
-	seconds, err := p.send(payload(batch, p.format))
+func (p *process) load(batch []change) error { return p.loadEvent(payload(batch, p.format)) }
+
+func (p *process) loadEvent(event []byte) error {
+	seconds, err := p.send(event)
 	pid := p.command.Process.Pid
 	p.seconds, p.resident, p.peak = append(p.seconds, seconds), append(p.resident, memory(pid, "VmRSS")), memory(pid, "VmHWM")
 	return err
@@ -79,9 +81,14 @@ func memory(pid int, figure string) float64 {
 	return kibibytes * 1024 / 1e6
 }
 
-func (p *process) stop() (err error) {
+func (p *process) close() (err error) {
 	p.closing, err = p.send(nil)
-	if err = errors.Join(err, p.in.Close(), p.command.Wait()); err == nil {
+	return errors.Join(err, p.in.Close(), p.command.Wait())
+}
+
+// stop is close, and prints the loader's figures.
+func (p *process) stop() (err error) {
+	if err = p.close(); err == nil {
 		fmt.Printf("  %-28s %8.0f events/s %7.1f ms a batch %5.0f MB at most\n",
 			p.name, batchRecords/p.batchSeconds(), 1e3*p.batchSeconds(), p.peak)
 	}
@@ -111,8 +118,18 @@ func startProfile(prefix, file string) (stop func(), err error) {
 	return pprof.StopCPUProfile, pprof.StartCPUProfile(out)
 }
 
+// What -serve takes, besides drainFunction.
+const (
+	pintailLoader = "pintail"
+	historyLoader = "history"
+	usualLoader   = "usual"
+)
+
 // serve is the other end of a process.
 func serve(ctx context.Context, name, file, profile string) error {
+	if name != usualLoader {
+		heap.Pace()
+	}
 	load, finish, err := openLoader(ctx, name, file)
 	if err != nil {
 		return err
@@ -147,17 +164,21 @@ func serve(ctx context.Context, name, file, profile string) error {
 func openLoader(
 	ctx context.Context, name, file string,
 ) (load func(context.Context, []byte) error, finish func() error, err error) {
-	if name == "usual" {
+	if name == usualLoader {
 		usual, err := openUsual(ctx, file)
 		return usual.load, usual.close, err
 	}
-	loader := newLoader(warehouse.Options{Target: file, Staging: duck.Staging(name)})
-	if name == historyLoader {
-		loader = newLoader(warehouse.Options{Target: file})
-		loader.Config, err = withHistory()
-	}
+	loader, err := namedLoader(name, file)
 	load = func(ctx context.Context, payload []byte) error { return handle(ctx, loader, payload) }
 	return load, loader.Warehouse.Close, errors.Join(err, loader.Warehouse.Init(ctx))
+}
+
+func namedLoader(name, file string) (loader *load.Loader, err error) {
+	loader = newLoader(warehouse.Options{Target: file})
+	if name == historyLoader {
+		loader.Config, err = withHistory()
+	}
+	return loader, err
 }
 
 // handle loads one Lambda event.

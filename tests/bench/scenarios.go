@@ -5,9 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"path/filepath"
-	"slices"
-
-	"pintail/shared/warehouse/duck"
 )
 
 //go:embed dlt_loader.py
@@ -15,7 +12,7 @@ var dltLoader string
 
 // contender is a loader to start, on its own copy of a table of so many rows.
 type contender struct {
-	name, loader string // loader is a staging, usual or dlt
+	name, loader string // loader is what -serve takes, dlt, or released
 	format       format
 	rows         int
 	// recent, unless 0, confines the keys to that many of the highest.
@@ -23,15 +20,18 @@ type contender struct {
 }
 
 func (b *bench) pintail(name string) contender {
-	return contender{name: name, loader: string(duck.StageTemp), format: plainJSON, rows: b.rows}
+	return contender{name: name, loader: pintailLoader, format: plainJSON, rows: b.rows}
 }
 
 func (b *bench) start(ctx context.Context, c contender, n int) (*process, error) {
+	if c.loader == released {
+		return b.startReleased(ctx, c)
+	}
 	file, err := b.seeded(ctx, c.rows, fmt.Sprint("loader", n))
 	if err != nil {
 		return nil, err
 	}
-	if c.loader != "usual" && c.loader != "dlt" {
+	if c.loader != usualLoader && c.loader != "dlt" {
 		return start(c.name, file, c.format, b.self, "-cpuprofile", b.profile, "-serve", c.loader)
 	}
 	// The others start from the same rows, in a file with nothing of Pintail's.
@@ -41,7 +41,11 @@ func (b *bench) start(ctx context.Context, c contender, n int) (*process, error)
 		return nil, err
 	}
 	if c.loader == "dlt" {
-		return start(c.name, own, c.format, b.python, "-c", dltLoader, rows)
+		p, err := start(c.name, own, c.format, ".tools/bin/dlt-python", "-c", dltLoader, rows)
+		if err == nil {
+			_, err = p.out.ReadString('\n') // it loads its first rows on starting, which must not overlap another's batch
+		}
+		return p, err
 	}
 	create := "CREATE SCHEMA shop_public; CREATE TABLE " + table + " AS SELECT " + columnNames + " FROM '" + rows + "'"
 	if _, err := runSQL(ctx, own, create); err != nil {
@@ -88,22 +92,17 @@ func filesOf(processes []*process) (files []string) {
 func (b *bench) reference(ctx context.Context) error {
 	fmt.Printf("  %d events of %d records, %.1f MB each, into %d rows\n", b.batches, batchRecords,
 		float64(len(payload(newStream(0, b.rows, 1, int64(b.rows)).next(0), plainJSON)))/1e6, b.rows)
-	// dlt goes first: it loads its first rows on starting, which must not overlap another's batch.
-	contenders := []contender{
-		b.pintail("dlt"), b.pintail("usual loader"), b.pintail("Pintail, Parquet staging"), b.pintail("Pintail"),
-	}
-	contenders[0].loader, contenders[1].loader, contenders[2].loader = "dlt", "usual", string(duck.StageParquet)
-	if b.python == "" {
-		contenders = contenders[1:]
+	contenders := []contender{b.pintail("Pintail"), b.pintail("usual loader"), b.pintail("commit " + released), b.pintail("dlt")}
+	contenders[1].loader, contenders[2].loader, contenders[3].loader = usualLoader, released, "dlt"
+	if !b.peers {
+		contenders = contenders[:2]
 	}
 	p, err := b.race(ctx, b.batches, contenders...)
 	if err != nil {
 		return err
 	}
-	slices.Reverse(p)
-	judge("times the usual loader", p[2].batchSeconds()/p[0].batchSeconds(), ">=", 8)
-	if b.python != "" {
-		judge("times dlt", p[3].batchSeconds()/p[0].batchSeconds(), ">=", 6)
+	for i, target := range []float64{9, 1.3, 6}[:len(p)-1] {
+		judge("times "+p[i+1].name, p[i+1].batchSeconds()/p[0].batchSeconds(), ">=", target)
 	}
 	judge("peak memory, MB", p[0].peak, "<=", 256)
 	return sameRows(ctx, filesOf(p)...)
@@ -120,21 +119,6 @@ func (b *bench) formats(ctx context.Context) error {
 	judge("time of Avro, over JSON", p[2].batchSeconds()/p[0].batchSeconds(), "<=", 1)
 	judge("time of Protobuf, over JSON", p[3].batchSeconds()/p[0].batchSeconds(), "<=", 1.5)
 	return sameRows(ctx, filesOf(p)...)
-}
-
-func (b *bench) scale(ctx context.Context) error {
-	contenders := []contender{
-		b.pintail("random keys"), b.pintail("random keys, 10x rows"), b.pintail("recent keys"), b.pintail("recent keys, 10x rows"),
-	}
-	contenders[1].rows, contenders[3].rows = 10*b.rows, 10*b.rows
-	contenders[2].recent, contenders[3].recent = b.rows/10, b.rows/10
-	p, err := b.race(ctx, b.batches, contenders...)
-	if err != nil {
-		return err
-	}
-	judge("time with 10x rows, random keys", p[1].batchSeconds()/p[0].batchSeconds(), "<=", 3)
-	judge("time with 10x rows, recent keys", p[3].batchSeconds()/p[2].batchSeconds(), "<=", 1.5)
-	return nil
 }
 
 func (b *bench) endurance(ctx context.Context) error {

@@ -7,11 +7,7 @@ import (
 
 // source measures what asking PostgreSQL costs it, and how long a repair takes.
 func (*bench) source(ctx context.Context) error {
-	metrics, err := goBenchmark(ctx, "^BenchmarkSource")
-	if err != nil {
-		return err
-	}
-	for _, figure := range []struct{ unit, measure string }{
+	all := []struct{ unit, measure string }{
 		{"second-queries", "the source's statements in the run after the first"},
 		{"idle-queries", "in an idle run"},
 		{"steady-queries", "in a steady run"},
@@ -19,12 +15,17 @@ func (*bench) source(ctx context.Context) error {
 		{"repair-queries", "in a repair of 1,000 rows among 1,000,000"},
 		{"repair-seconds", "that repair's seconds"},
 		{"repair-cpu", "its seconds of CPU, apart from the source's"},
-	} {
-		got, err := metrics.of(figure.unit)
-		if err != nil {
-			return err
-		}
-		fmt.Printf("  %-52s %8.1f\n", figure.measure, got)
+	}
+	var units []string
+	for _, figure := range all {
+		units = append(units, figure.unit)
+	}
+	m, err := goFigures(ctx, "^BenchmarkSource", units...)
+	if err != nil {
+		return err
+	}
+	for _, figure := range all {
+		fmt.Printf("  %-52s %8.1f\n", figure.measure, m[figure.unit])
 	}
 	return nil
 }

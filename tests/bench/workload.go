@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"time"
 
@@ -42,7 +43,7 @@ func randomOrder(random *rand.Rand, id int64) order {
 	}
 }
 
-// change is a streamed change; op is c, u or d.
+// change is a snapshot's row or a streamed change; op is r, c, u or d.
 type change struct {
 	order
 	op          string
@@ -94,12 +95,32 @@ func (s *stream) next(partition int32) []change {
 	return batch
 }
 
-// payload returns a batch as a Lambda event.
-func payload(batch []change, f format) []byte {
-	records := make([]cdc.Record, len(batch))
-	for i, c := range batch {
-		records[i] = cdc.Record{Source: topic, Partition: c.partition, Offset: c.offset, Time: c.at}
-		records[i].Key, records[i].Value = f(c)
+// snapshot yields the table's first rows, in large batches. It is the same for the same number.
+func snapshot(rows int) iter.Seq[[]change] {
+	const size = 50_000
+	return func(yield func([]change) bool) {
+		random := rand.New(rand.NewPCG(3, 4))
+		for from := 0; from < rows; from += size {
+			batch := make([]change, min(size, rows-from))
+			for i := range batch {
+				id := int64(from + i)
+				batch[i] = change{order: randomOrder(random, id), op: "r", lsn: snapshotLSN, at: epoch, offset: id}
+			}
+			if !yield(batch) {
+				return
+			}
+		}
 	}
-	return messages.Event(records)
 }
+
+func records(batch []change, f format) []cdc.Record {
+	all := make([]cdc.Record, len(batch))
+	for i, c := range batch {
+		all[i] = cdc.Record{Source: topic, Partition: c.partition, Offset: c.offset, Time: c.at}
+		all[i].Key, all[i].Value = f(c)
+	}
+	return all
+}
+
+// payload returns a batch as a Lambda event.
+func payload(batch []change, f format) []byte { return messages.Event(records(batch, f)) }

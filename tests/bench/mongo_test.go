@@ -1,60 +1,37 @@
-//go:build stack
-
-package stack_test
+package main
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"runtime"
-	"strconv"
-	"syscall"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
 
-	"pintail/shared/warehouse"
 	"pintail/tests/kit"
 	"pintail/tests/kit/warehousetest"
 )
 
-// BenchmarkMongoSnapshot copies 1 KB documents with the CLI, beside a bare cursor that decodes them into maps.
-//
-//	go test -tags stack -run '^$' -bench MongoSnapshot -benchtime 1x ./tests/stack
+// BenchmarkMongoSnapshot copies 1 KB documents with the CLI, beside dlt and a bare cursor that decodes them into maps.
 func BenchmarkMongoSnapshot(b *testing.B) {
-	server := kit.Mongo(b, kit.MongoOptions{})
-	for _, count := range []int{100_000, 1_000_000} {
-		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			docs := server.Client.Database("app").Collection(fmt.Sprint("docs", count))
-			fillWithOrders(b, docs, count)
-			var bare, copied time.Duration
-			var peak int64
-			for b.Loop() {
-				file := warehousetest.File(b)
-				command := drainMongoCommand(b, server, file, "app."+docs.Name())
-				began := time.Now()
-				decodeAll(b, docs)
-				bare += time.Since(began)
-
-				began = time.Now()
-				if output, err := command.CombinedOutput(); err != nil {
-					b.Fatalf("%v: %s", err, output)
-				}
-				copied += time.Since(began)
-				peak = max(peak, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-				w := warehousetest.Open(b, warehouse.Options{Target: file})
-				warehousetest.Expect(b, w, "SELECT count(DISTINCT n) FROM app."+docs.Name(), strconv.Itoa(count))
-			}
-			if runtime.GOOS == "linux" { // elsewhere it is in bytes already
-				peak <<= 10
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(count*b.N)/copied.Seconds(), "docs/s")
-			b.ReportMetric(float64(count*b.N)/bare.Seconds(), "cursor-docs/s")
-			b.ReportMetric(bare.Seconds()/copied.Seconds(), "of-cursor")
-			b.ReportMetric(float64(peak)/1e6, "peak-MB")
-		})
+	server, cli := kit.Mongo(b, kit.MongoOptions{}), kit.Build(b, "scripts/pintail")
+	for size, count := range map[string]int{"small": 100_000, "large": 1_000_000} {
+		docs := server.Client.Database("app").Collection(size)
+		fillWithOrders(b, docs, count)
+		var ours, theirs, bare best
+		file, other := warehousetest.File(b), filepath.Join(b.TempDir(), "dlt.duckdb")
+		began := time.Now()
+		decodeAll(b, docs)
+		bare.note(began)
+		ours.run(b, kit.Command(b, cli, "drain", "mongo", "--db", file, "--uri", server.URI, "--collection", "app."+size), 0)
+		theirs.run(b, dltCommand(b, "dlt_mongo.py", server.URI, size, other), 0)
+		const compared = "_id, n::BIGINT, customer, email, status, paid, total, epoch_ms(placed), note"
+		must(b, sameIn(b.Context(), "app."+size, compared, file, other))
+		b.ReportMetric(float64(count)/ours.seconds, size+"-rate")
+		b.ReportMetric(ours.peakMB, size+"-peak-MB")
+		b.ReportMetric(float64(count)/theirs.seconds, size+"-dlt-rate")
+		b.ReportMetric(float64(count)/bare.seconds, size+"-cursor-rate")
 	}
 }
 
