@@ -11,7 +11,7 @@ import (
 // every value, but where it gives a stored value's text, that value must be right.
 
 func (postgres) hash() string {
-	return "('x' || left(md5(convert_to($, 'UTF8')), 15))::bit(60)::bigint"
+	return "('x' || md5(convert_to($, 'UTF8')))::bit(60)::bigint"
 }
 
 func (postgres) spellings(c Column, stored value.Type) []string {

@@ -115,13 +115,19 @@ func (s *Summer) Stretch(ctx context.Context, after Bookmark, rows int, sums *ch
 
 func (s *Summer) add(ctx context.Context, sums *checksum.Sums, limit time.Duration, where string, args ...any) error {
 	t := s.table
-	query := fmt.Sprintf("SELECT %s FROM %s t WHERE %s GROUP BY 1", s.Sums(), t.path, where)
-	return t.db.read(ctx, strconv.Quote(t.Name), limit, func(tx *sql.Tx) error {
-		if t.db.Postgres { // which expects a bucket for each row, and might sort the whole table on its disk
-			if _, err := tx.ExecContext(ctx, "SET LOCAL enable_sort = off"); err != nil {
-				return err
-			}
+	from := t.path + " t WHERE " + where
+	if t.db.Postgres {
+		// The union hides the key's statistics. By those it would expect a bucket for each row,
+		// and so use one core, or sort the table on its disk.
+		var names []string
+		for _, c := range t.columns {
+			names = append(names, t.qualified(c))
 		}
+		from = fmt.Sprintf("(SELECT %[1]s FROM %s UNION ALL SELECT %[1]s FROM %[3]s t WHERE false) t",
+			strings.Join(names, ", "), from, t.path)
+	}
+	query := "SELECT " + s.Sums() + " FROM " + from + " GROUP BY 1"
+	return t.db.read(ctx, strconv.Quote(t.Name), limit, func(tx *sql.Tx) error {
 		return eachRow(ctx, tx, func(rows *sql.Rows) error {
 			var bucket sql.Null[int] // MySQL has no digest for a row past its max_allowed_packet
 			var sum checksum.Sum
