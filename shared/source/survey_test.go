@@ -49,6 +49,7 @@ func TestWhatASourceShows(t *testing.T) {
 		t.Run("round trips", s.testRoundTrips)
 		t.Run("position", s.testReached)
 		t.Run("natural types", s.testNaturalTypes)
+		t.Run("sums", s.testSums)
 	}
 	versions := map[string]func(testing.TB) *kit.PostgresServer{"13": kit.Postgres13, "17": kit.Postgres, "18": kit.Postgres18}
 	for version, start := range versions {

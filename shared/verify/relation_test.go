@@ -257,3 +257,32 @@ func TestBadSourcesNameTheRemedyAndNoPassword(t *testing.T) {
 		})
 	}
 }
+
+// The source sums a plain table. One with a hashed column is read, and summed here.
+func TestTheWarehouseSendsOnlyTheRowsWhoseSumsDisagree(t *testing.T) {
+	const rows = 20_000
+	for name, settings := range map[string]string{"summed_there": "", "summed_here": `tables: {"*": {hash: [n]}}`} {
+		p := newPipe(t, name, "id int PRIMARY KEY, n int", settings)
+		p.exec(fmt.Sprintf("INSERT INTO %s SELECT i, i FROM generate_series(1, %d) i", name, rows))
+		all := make([]messages.Object, rows)
+		for i := range all {
+			all[i] = numbered(i+1, i+1)
+		}
+		p.send("c", all...)
+		read := map[verify.Stage]int64{}
+		p.OnProgress = func(stage verify.Stage, rows int64) { read[stage] = rows }
+		p.exec("UPDATE "+name+" SET n = 0 WHERE id = 5", "DELETE FROM "+name+" WHERE id = 9000", "INSERT INTO "+name+" VALUES (0, 0)")
+		report := expect(t, p.Options, "different id=5 n", "extra id=9000", "missing id=0")
+		if report.SourceRows != rows || report.TableRows != rows {
+			t.Errorf("%s: got %+v", name, report)
+		}
+		// Progress is told at each 1,024th row.
+		if read[verify.ReadingTable] > 0 || (read[verify.ReadingSource] > 0) != (settings != "") {
+			t.Errorf("%s: read %v", name, read)
+		}
+		p.exec("UPDATE " + name + " SET n = 0")
+		if report, err := verify.Run(t.Context(), p.Options); err != nil || report.Total() != rows+1 || read[verify.ReadingTable] == 0 {
+			t.Errorf("%s: with every row changed, got %+v and %v", name, report.Counts, err)
+		}
+	}
+}

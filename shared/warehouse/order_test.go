@@ -2,6 +2,9 @@ package warehouse_test
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"pintail/shared/cdc"
@@ -209,4 +212,57 @@ func TestATableFirstReadPastItsStartIsIncomplete(t *testing.T) {
 	if got := compacted.apply(pg(cdc.Update, 10, 1, "v", "a")); got.Incomplete != "" {
 		t.Errorf("a compacted topic: %s", got.Incomplete)
 	}
+}
+
+func TestRestartsLeaveNoGrowingStateAndTheirRepeatsStillLose(t *testing.T) {
+	w := newWorld(t, duck.StageParquet)
+	w.batch.Options.History = true
+	var all []cdc.Change
+	var sizes []int
+	for _, restarts := range []int{40, 80} {
+		var changes []cdc.Change
+		for range restarts {
+			n := (len(all)+len(changes))/3 + 1
+			lsn := uint64(1000 * n)
+			// Each update's transaction was open across the snapshot before it.
+			changes = append(changes, w.in(0, at(token.PostgresPosition(0, lsn), n, unordered(cdc.Read, n%3, "v", "read"))),
+				w.in(0, at(token.PostgresPosition(0, lsn-10), n, unordered(cdc.Update, n%3, "v", fmt.Sprint("u", n)))),
+				w.in(0, at(token.PostgresPosition(lsn+5, lsn+10), n, unordered(cdc.Update, 9, "v", fmt.Sprint("u", n)))))
+		}
+		w.apply(changes...)
+		stored, _, err := w.Table(t.Context(), ordersTable)
+		all, sizes = append(all, changes...), append(sizes, len(must(stored, err)(t).State.Order.Marks[0]))
+	}
+	if sizes[1] > sizes[0] {
+		t.Errorf("the marks grew from %d to %d", sizes[0], sizes[1])
+	}
+	rows, history := w.sql(orders), w.sql(versions)
+	w.expect(orders, "0|u120", "1|u118", "2|u119", "9|u120")
+	for chunk := range slices.Chunk(all, 25) {
+		w.apply(chunk...)
+		w.expect(orders, rows...)
+	}
+	w.expect(versions, history...)
+}
+
+func TestABulkBatchIsGuardedLikeAnyOther(t *testing.T) {
+	w := newWorld(t, duck.StageParquet)
+	bulk := func(op cdc.Op, lsn uint64, v string) (changes []cdc.Change) {
+		for id := range 100 {
+			changes = append(changes, pg(op, lsn+uint64(10*id), id, "v", v, "body", strings.Repeat("x", 40_000)))
+		}
+		return changes
+	}
+	old := bulk(cdc.Create, 1000, "old")
+	w.apply(old...)
+	var sent recorder
+	newer := w.with(append(bulk(cdc.Update, 3000, "new"), pg(cdc.Delete, 5000, 0))...)
+	must(w.another(sent.intercept).Apply(t.Context(), newer))(t)
+	if !strings.Contains(sent.verbs(), "MERGE INSERT MERGE") {
+		t.Errorf("sent %s", sent.verbs())
+	}
+	if got := w.apply(old...); got.Stale != 100 {
+		t.Errorf("a repeat at new offsets gave %+v", got.Counts)
+	}
+	w.expect("SELECT v, count(*), count(DISTINCT id), min(id) FROM shop.orders GROUP BY v", "new|99|99|1")
 }

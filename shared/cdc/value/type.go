@@ -70,7 +70,7 @@ const (
 
 // Type is a column's type. Types compare with ==.
 //
-// It has no more than four fields, so that the compiler keeps a Value in registers. With five, decoding takes a fifth longer.
+// It has no more than four fields, so that the compiler keeps a Value in registers.
 type Type struct {
 	Kind             Kind
 	Dims             uint8 // levels of list around Kind

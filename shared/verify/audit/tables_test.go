@@ -11,6 +11,7 @@ import (
 	"pintail/shared/cdc/health"
 	"pintail/shared/table"
 	"pintail/shared/table/mending"
+	"pintail/shared/verify"
 	"pintail/shared/verify/audit"
 	"pintail/shared/warehouse"
 	"pintail/shared/warehouse/edit"
@@ -141,4 +142,26 @@ func TestStatementsOfAPassOverSmallTables(t *testing.T) {
 	if got := w.Warehouse.Sent() - sent; got != 1+2*7 {
 		t.Errorf("sent %d statements, want one and 7 a table", got)
 	}
+}
+
+func TestStatementsOfAPassDoNotGrowWithTheTable(t *testing.T) {
+	test := func(w *world) {
+		w.PageRows = 500
+		w.mirror("large", 10_000)
+		sent := w.Warehouse.Sent()
+		if runs := w.pass(w.step); runs < 20 || w.Warehouse.Sent()-sent != int64(2*runs+6) {
+			w.Errorf("%d runs sent %d statements, want two each and 6", runs, w.Warehouse.Sent()-sent)
+		}
+		w.byHand("DELETE FROM @.large WHERE id = 1", "UPDATE @.large SET n = NULL WHERE id = 9999",
+			"INSERT INTO @.large (id) VALUES (20000)")
+		sent = w.Warehouse.Sent()
+		w.pass(w.run)
+		report := w.expect("large", audit.Differs, "rows_differ", "values_differ n").Report
+		if report.Counts != (verify.Counts{Missing: 1, Extra: 1, Different: 1}) || report.SourceRows != 10_000 ||
+			report.TableRows != 10_000 || w.Warehouse.Sent()-sent > 30 {
+			w.Errorf("got %+v, after %d statements", report, w.Warehouse.Sent()-sent)
+		}
+	}
+	t.Run("summed there", func(t *testing.T) { eachSource(t, "", test) })
+	t.Run("summed here", func(t *testing.T) { eachSource(t, `tables: {"*": {hash: [n]}}`, test) })
 }

@@ -1,7 +1,6 @@
 // Package parquet writes the files in which rows are staged: flat, plainly encoded and uncompressed.
 //
 // DuckDB could write them, but only from a table, and filling that takes a call into C for each text.
-// It took a fifth of a backlog's CPU time, where this takes a thirtieth.
 package parquet
 
 import (

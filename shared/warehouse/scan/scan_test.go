@@ -74,7 +74,8 @@ func TestKeysAfterGoesInTheKeysOrder(t *testing.T) {
 func TestPagesOfADroppedTableStopAtOnce(t *testing.T) {
 	w, _ := warehousetest.Numbered(t, 3)
 	warehousetest.Rows(t, w, "DROP TABLE shop.orders")
-	if err := scan.Pages(t.Context(), w, orders, checksum.Filter{}, func(scan.Row) error { return nil }); fault.CodeOf(err) != fault.UnknownTable {
+	err := scan.Pages(t.Context(), w, orders, checksum.Filter{}, func(scan.Row) error { return nil })
+	if fault.CodeOf(err) != fault.UnknownTable {
 		t.Errorf("got %v, want the table to be unknown", err)
 	}
 	warehousetest.Expect(t, w, "FROM duckdb_tables() WHERE table_name = 'orders'")

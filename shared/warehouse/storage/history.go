@@ -12,6 +12,11 @@ import (
 
 // StartHistory starts or resumes a history from what the table holds, if its state has just turned that on.
 func (t Table) StartHistory(from table.Stored) error {
+	if from.State.Schema.Key == nil && from.State.Order.Floor != "" {
+		// A truncate came before any row, when there was no history to hold it. Older rows may yet come from another partition.
+		floor := []fold.Row{{Token: from.State.Order.Floor, Deleted: true, Time: from.Progress.LastChange()}}
+		return t.Seated().WriteHistory(nil, floor, false)
+	}
 	if t.History != table.On || from.State.History == table.On || from.State.Schema.Key == nil {
 		return nil
 	}

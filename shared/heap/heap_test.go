@@ -1,0 +1,20 @@
+package heap
+
+import "testing"
+
+func TestRoomGoesByWhatACollectionScans(t *testing.T) {
+	for _, c := range []struct {
+		name                string
+		live, scanned, room int64 // in MiB
+	}{
+		{"a small heap", 8, 4, 32},
+		{"a batch of raw records", 64, 8, 32},
+		{"a decoded batch", 64, 40, 128},
+		{"a backlog's two batches", 256, 128, 256},
+		{"a large heap", 2048, 1024, 1024},
+	} {
+		if got := c.live * int64(percent(c.live<<20, c.scanned<<20)) / 100; got != c.room {
+			t.Errorf("%s gets %d MiB, want %d", c.name, got, c.room)
+		}
+	}
+}
