@@ -31,7 +31,7 @@ linters:
           files:
             ["${base-path}/shared/config/**", "${base-path}/shared/secrets/**", "${base-path}/shared/telemetry/**",
              "${base-path}/shared/checkpoint/**", "${base-path}/shared/document/**", "${base-path}/infra/version/**",
-             "${base-path}/infra/oldlibs/**", "!$test"]
+             "${base-path}/infra/oldlibs/**", "${base-path}/shared/heap/**", "!$test"]
           list-mode: lax
           deny: [{pkg: pintail/}]
           allow:

@@ -11,7 +11,9 @@ import (
 
 // timeOne returns the seconds that a cold loader takes to load one message onto a snapshot of so many rows, and to close.
 // It fails unless a query then gives what is wanted.
-func (b *bench) timeOne(ctx context.Context, loader string, rows int, m messages.Message, query string, want int) (float64, error) {
+func (b *bench) timeOne(
+	ctx context.Context, loader string, rows int, m messages.Message, query string, want int,
+) (float64, error) {
 	file := filepath.Join(b.folder, "growth.duckdb")
 	if err := seed(ctx, loader, file, rows, plainJSON); err != nil {
 		return 0, err
