@@ -137,17 +137,18 @@ FROM {{.Tombstones}} t JOIN {{.Wanted}} s ON {{same "t" "s" .Key}}
 
 {{/* Returns the entries of a keyless table that fold.Entries asks for. In a merged table, each id follows its source. */}}
 {{define "read entries"}}
-{{- $id := "_skippr_row_id"}}{{if .Merged}}{{$id = "_skippr_source || _skippr_row_id"}}{{end}}
+{{- $source := ""}}{{if .Merged}}{{$source = "_skippr_source || "}}{{end}}
+{{- $ids := printf "%s_skippr_row_id AS id, %[1]ssubstr(_skippr_row_id, 1, %d) AS content" $source .Length}}
 WITH wanted AS MATERIALIZED (FROM {{.Wanted}}),
 contents AS (SELECT left(id, -{{.Length}}) AS content, min(since) AS since, max(depth) AS depth FROM wanted GROUP BY content),
 ledger AS (
-  SELECT {{$id}} AS id, _skippr_order_token AS token, _skippr_changed_at AS changed_at, false AS deleted, NULL AS last, NULL AS began FROM {{.Rows}}
-  UNION ALL SELECT {{$id}}, _skippr_order_token, _skippr_changed_at, true, _skippr_last_token, _skippr_created_at FROM {{.Tombstones}}
+  SELECT {{$ids}}, _skippr_order_token AS token, _skippr_changed_at AS changed_at, false AS deleted, NULL AS last, NULL AS began FROM {{.Rows}}
+  UNION ALL SELECT {{$ids}}, _skippr_order_token, _skippr_changed_at, true, _skippr_last_token, _skippr_created_at FROM {{.Tombstones}}
 )
 SELECT id, token, changed_at, deleted, last, began
 FROM (
-  SELECT l.*, c.content, c.depth, coalesce(l.token >= c.since, false) AS later, l.id IN (SELECT id FROM wanted) AS named
-  FROM ledger l JOIN contents c ON left(l.id, -{{.Length}}) = c.content
+  SELECT l.*, c.depth, coalesce(l.token >= c.since, false) AS later, l.id IN (SELECT id FROM wanted) AS named
+  FROM ledger l JOIN contents c USING (content)
 )
 WHERE later OR named OR depth > 0 AND NOT deleted
 QUALIFY later OR named OR row_number() OVER (PARTITION BY content, later, deleted ORDER BY token DESC, id DESC) <= depth
