@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -40,6 +40,7 @@ func (r *best) run(b *testing.B, command *exec.Cmd, code int) string {
 }
 
 func dltCommand(b *testing.B, script string, args ...string) *exec.Cmd {
+	script = filepath.Join(kit.Root(b), "tests", "bench", script)
 	command := kit.Command(b, kit.Tool(b, "dlt", "dlt-python"), append([]string{script}, args...)...)
 	command.Env = append(command.Env, "RUNTIME__DLTHUB_TELEMETRY=false", "RUNTIME__LOG_LEVEL=ERROR", "DLT_DATA_DIR="+b.TempDir())
 	return command
@@ -71,12 +72,12 @@ func BenchmarkBacklog(b *testing.B) {
 	var ours, theirs best
 	for trial := range trials {
 		file, other := warehousetest.File(b), filepath.Join(b.TempDir(), "dlt.duckdb")
-		ours.run(b, kit.Command(b, cli, "drain", "kafka", "--db", file, "--brokers", server.Addr, "--topic", topic), 0)
+		group := fmt.Sprint("trial", trial)
+		ours.run(b, kit.Command(b, cli, "drain", "kafka", "--db", file, "--brokers", server.Addr, "--topic", topic, "--group", group), 0)
 		theirs.run(b, dltCommand(b, "dlt_backlog.py", server.Addr, topic, other), 0)
 		if trial == 0 {
 			must(b, sameRows(b.Context(), file, other))
 		}
-		must(b, os.Remove(file))
 	}
 	b.ReportMetric(ours.seconds, "seconds")
 	b.ReportMetric(ours.peakMB, "peak-MB")

@@ -21,8 +21,8 @@ func BenchmarkVerify(b *testing.B) {
 		must(b, os.WriteFile(first, messages.Event(messages.Records(topic, 0, change)), 0o600))
 		new(best).run(b, kit.Command(b, cli, "apply", "--db", file, first), 0)
 		// Both databases give these the same values.
-		fill := fmt.Sprintf("orders (id, n, status, note) SELECT i, i %% 9973, 'paid', md5(i::text) FROM generate_series(1, %d) s(i)",
-			rows-1)
+		fill := fmt.Sprintf("orders (id, n, status, note) SELECT i, i %% 9973, 'paid', 'ref ' || md5(i::text) "+
+			"FROM generate_series(1, %d) s(i)", rows-1)
 		kit.Exec(b, server.DB, "DROP TABLE IF EXISTS orders",
 			"CREATE UNLOGGED TABLE orders (id bigint PRIMARY KEY, n int, status text, note text)",
 			"INSERT INTO orders VALUES (0, 0, '', '')", "INSERT INTO "+fill, "VACUUM ANALYZE orders")
