@@ -40,6 +40,8 @@ type Column struct {
 
 	family
 	natural value.Type
+	// base is PostgreSQL's name for the type under any domain or array.
+	base string
 	// usual is the form that the copy holds, if it has been seen to hold any.
 	usual int
 	seen  bool

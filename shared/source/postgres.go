@@ -60,9 +60,9 @@ const (
 func (postgres) catalog(ctx context.Context, tx *sql.Tx, schema, table string) (c Catalog, err error) {
 	addColumn := func(rows *sql.Rows) error {
 		var column Column
-		var base string
 		var modifier, dims int
-		err := rows.Scan(&column.Name, &column.TypeName, &base, &modifier, &dims, &column.Nullable, &column.Default)
+		err := rows.Scan(&column.Name, &column.TypeName, &column.base, &modifier, &dims, &column.Nullable, &column.Default)
+		base := column.base
 		column.family, column.natural = postgresFamily(base, modifier), postgresNatural(base, modifier)
 		if dims > 0 && column.forms != nil {
 			column.family, column.natural = postgresArray(column.family), postgresList(column.natural)

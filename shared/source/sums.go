@@ -24,7 +24,7 @@ type Summer struct {
 // Summer returns nil if the source cannot spell some column as the copy holds it, as when it is hashed.
 // It tries each spelling on a few rows, and takes the first that gives the very texts which reading them does.
 func (t *Table) Summer(ctx context.Context, layout checksum.Layout) (*Summer, error) {
-	if key, numbered := layout.Numbered(); numbered && !t.columns[t.columns.index(key.Field)].natural.IsInteger() {
+	if key, numbered := layout.Numbered(); numbered && !t.columns[t.columns.index(key.Field)].hasRemainders() {
 		return nil, nil
 	}
 	var tried []string
@@ -59,6 +59,12 @@ func (t *Table) Summer(ctx context.Context, layout checksum.Layout) (*Summer, er
 		}
 	}
 	return t.summer(layout, texts), nil
+}
+
+// hasRemainders reports whether the source can divide a column's values as whole numbers.
+func (c Column) hasRemainders() bool {
+	whole := c.natural.IsInteger() || c.natural.Is(value.Decimal) && c.natural.Scale() == 0 && !c.natural.Varying()
+	return whole && c.base != "oid"
 }
 
 // summer takes the spelling of each column that has one.

@@ -77,7 +77,25 @@ func (s surveyed) testSums(t *testing.T) {
 			}
 		})
 	}
+	t.Run("keys that are not quite integers", s.testOddKeys)
 	t.Run("more columns than a function takes", s.testWideSums)
+}
+
+func (s surveyed) testOddKeys(t *testing.T) {
+	kinds := map[string]bool{"bigint unsigned": true, "decimal(9,0)": true, "decimal(9,1)": false}
+	if s.postgres {
+		kinds = map[string]bool{"numeric(9)": true, "numeric": false, "oid": false}
+	}
+	held := schema.State{Key: []string{"id"}, Columns: []schema.Column{{Field: "id", Name: "id", Type: value.BigInt.Type()}}}
+	for declared, sums := range kinds {
+		s.run(t, "CREATE TABLE @ (id "+declared+" PRIMARY KEY); INSERT INTO @ VALUES (9000)", "summed_odd")
+		summer, want := s.summer(t, "summed_odd", held, [][]value.Field{{{Name: "id", Value: value.BigInt.Of("9000")}}})
+		expect(t, "the source sums a key of "+declared, summer != nil, sums)
+		if summer != nil {
+			expectSums(t, summer, want, 0)
+		}
+		s.run(t, "DROP TABLE @", "summed_odd")
+	}
 }
 
 func (s surveyed) testWideSums(t *testing.T) {
@@ -113,15 +131,16 @@ func (s surveyed) summer(t *testing.T, name string, held schema.State, rows [][]
 		sums.Add(bucket, checksum.Sum{Rows: 1, Digests: digest})
 	}
 	summer, err := table.Summer(t.Context(), layout)
-	if err != nil || summer == nil {
-		t.Fatalf("the source cannot sum its rows: %v", err)
-	}
+	must(t, err)
 	return summer, sums
 }
 
 // expectSums checks how many rows are in buckets that disagree, and that stretches add up to the whole.
 func expectSums(t *testing.T, summer *Summer, want *checksum.Sums, differing int) {
 	t.Helper()
+	if summer == nil {
+		t.Fatal("the source cannot sum its rows")
+	}
 	whole, stretched := &checksum.Sums{}, &checksum.Sums{}
 	must(t, summer.All(t.Context(), whole))
 	for after, first := Bookmark(nil), true; first || after != nil; first = false {

@@ -59,6 +59,7 @@ func (v *verifier) sumTable(ctx context.Context, s summing) (*scan.Summary, erro
 // agree returns the buckets that need not be read, and how many rows they have.
 func (v *verifier) agree(inSource *checksum.Sums, stored *scan.Summary) (agreed checksum.Set, rows int64) {
 	agreed, rows = inSource.Compare(&stored.Sums)
+	v.rowBytes = int64(rowOverhead+fieldOverhead*len(v.schema.Columns)) + 2*stored.Bytes/max(stored.Rows, 1)
 	for _, field := range stored.Valued(agreed) {
 		v.valued[field] = true
 	}

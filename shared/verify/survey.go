@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"pintail/shared/cdc/value"
 	"pintail/shared/source"
 	"pintail/shared/table/checksum"
 	"pintail/shared/warehouse/scan"
@@ -30,7 +29,7 @@ type surveyor struct {
 	*verifier
 	summing
 	parts [parts]spool[reduced]
-	// read counts the rows of the source and of the table that have been reduced, and weight is the memory that they took.
+	// read counts the rows of the source and of the table that have been reduced, and weight is the memory that the source's took.
 	read   map[Stage]int64
 	weight int64
 }
@@ -54,10 +53,10 @@ func (v *verifier) survey(ctx context.Context) (*spool[suspect], error) {
 	}
 	if err == nil {
 		err = scan.Pages(ctx, v.Warehouse, v.Table, s.stored(agreed), func(r scan.Row) error {
-			return s.keep(reduced{Key: v.keyOf(r.Fields), Digest: digest(v.compared(r.Fields)), Stored: true}, ReadingTable, r.Fields)
+			return s.keep(reduced{Key: v.keyOf(r.Fields), Digest: digest(v.compared(r.Fields)), Stored: true}, ReadingTable)
 		})
 	}
-	v.rowBytes = s.weight / max(s.read[ReadingSource]+s.read[ReadingTable], 1)
+	v.rowBytes = max(v.rowBytes, s.weight/max(s.read[ReadingSource], 1))
 	for i := 0; i < parts && err == nil; i++ {
 		if err = ctx.Err(); err == nil {
 			err = s.match(&s.parts[i], agreed, suspects)
@@ -98,17 +97,14 @@ func (s *surveyor) sum(ctx context.Context) (agreed checksum.Set, err error) {
 
 func (s *surveyor) addSource(r source.Row, bucket int) error {
 	s.noteValues(r)
-	return s.keep(reduced{Key: s.keyOf(r.Fields), Digest: digestOf(r), Bucket: bucket}, ReadingSource, r.Fields)
+	s.weight += int64(weight(r))
+	return s.keep(reduced{Key: s.keyOf(r.Fields), Digest: digestOf(r), Bucket: bucket}, ReadingSource)
 }
 
-func (s *surveyor) keep(e reduced, stage Stage, fields []value.Field) error {
+func (s *surveyor) keep(e reduced, stage Stage) error {
 	s.read[stage]++
 	if s.read[stage]%1024 == 0 {
 		s.OnProgress(stage, s.read[stage])
-	}
-	s.weight += int64(weight(source.Row{Fields: fields}))
-	for _, field := range fields {
-		s.weight += 2 * int64(len(field.Text))
 	}
 	return s.parts[maphash.String(seed, string(e.Key))%parts].add(e)
 }

@@ -78,7 +78,7 @@ type verifier struct {
 	seen watch.Description
 	// valued has the columns in which the source has been seen to have a value that is not blank.
 	valued map[string]bool
-	// rowBytes is the memory that a row takes, on average.
+	// rowBytes is about the memory that a row takes, on the side where that is more.
 	rowBytes int64
 	// unlike, if set, is why a difference from this source says nothing against the table.
 	unlike string

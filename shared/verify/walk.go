@@ -70,6 +70,8 @@ type Walk struct {
 	// RowBytes and KeyBytes are the memory that those rows, and their keys' texts, took.
 	RowBytes int64 `json:"row_bytes,omitempty"`
 	KeyBytes int64 `json:"key_bytes,omitempty"`
+	// RowSize keeps verifier.rowBytes.
+	RowSize int64 `json:"row_size,omitempty"`
 	// Matched counts the stored rows that the source's keys have led to.
 	Matched   int64 `json:"matched,omitempty"`
 	TableRows int64 `json:"table_rows,omitempty"`
@@ -179,7 +181,7 @@ func (w *walker) takeUp(ctx context.Context) (err error) {
 			w.Side = sumsSide
 		}
 	}
-	w.rowBytes = w.RowBytes / max(w.SourceRows, 1)
+	w.rowBytes = w.RowSize
 	for _, s := range suspects {
 		w.keep(s)
 	}
@@ -236,6 +238,7 @@ func (w *walker) save() (more bool, err error) {
 		return false, err
 	}
 	w.Suspects, w.Valued, w.Repaired = encoded.Bytes(), slices.Sorted(maps.Keys(w.valued)), w.report.Repaired
+	w.RowSize = w.rowBytes
 	return w.Save()
 }
 

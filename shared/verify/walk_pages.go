@@ -92,7 +92,7 @@ func (w *walker) sourcePage(ctx context.Context) error {
 		after, w.SourceRows, w.Matched = rows[i].Bookmark, w.SourceRows+1, w.Matched+int64(s.stored)
 		w.RowBytes, w.KeyBytes = w.RowBytes+int64(weight(rows[i])), w.KeyBytes+int64(len(k))
 	}
-	w.rowBytes = w.RowBytes / max(w.SourceRows, 1)
+	w.rowBytes = max(w.rowBytes, w.RowBytes/max(w.SourceRows, 1))
 	if err := w.repairEagerly(ctx, wrong); err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 type Cell struct{ Name, Text string }
 
 // SQL is Layout.Of as one database's expressions.
-type SQL struct{ bucket, digest string }
+type SQL struct{ line, bucket, digest string }
 
 // mostArguments keeps a call within PostgreSQL's limit of 100.
 const mostArguments = 96
@@ -27,7 +27,8 @@ func (l Layout) SQL(hash string, cells []Cell, lacking []string) SQL {
 	if lacking != nil { // concat_ws passes over a null
 		texts = append(texts, "CASE WHEN "+strings.Join(lacking, " IS NOT NULL OR ")+" IS NOT NULL THEN '' END")
 	}
-	s := SQL{digest: strings.ReplaceAll(hash, "$", l.line(texts))}
+	s := SQL{line: l.line(texts)}
+	s.digest = strings.ReplaceAll(hash, "$", s.line)
 	switch _, numbered := l.Numbered(); {
 	case numbered:
 		s.bucket = fmt.Sprintf("coalesce(abs(%s %% %d), 0)", cells[l.key[0]].Name, Buckets)
@@ -51,6 +52,9 @@ func (l Layout) line(texts []string) string {
 func (s SQL) Sums() string {
 	return fmt.Sprintf("%s, count(*), concat(sum(%s) %% %d)", s.bucket, s.digest, 1<<digestBits)
 }
+
+// Line returns the expression for the text that is digested.
+func (s SQL) Line() string { return s.line }
 
 // Bucket returns the expression for a row's.
 func (s SQL) Bucket() string { return s.bucket }

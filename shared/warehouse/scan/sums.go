@@ -27,6 +27,8 @@ func Summing(layout checksum.Layout) checksum.SQL {
 // Summary is a table by bucket.
 type Summary struct {
 	checksum.Sums
+	// Rows are all the buckets', and Bytes about the size of their values.
+	Rows, Bytes int64
 	// valued has a 1 for each of the asked columns in which a bucket has a value that is not blank.
 	valued [checksum.Buckets]string
 	asked  []schema.Column
@@ -36,7 +38,7 @@ type Summary struct {
 func Sum(
 	ctx context.Context, w *warehouse.Warehouse, t warehouse.Table, layout checksum.Layout, asked []schema.Column,
 ) (*Summary, error) {
-	valued := "concat(''"
+	summing, valued := Summing(layout), "concat(''"
 	for _, c := range asked {
 		text := sqlgen.Printed("t."+sqlgen.Quote(c.Name), c.Type)
 		valued += fmt.Sprintf(`, coalesce(max(NOT regexp_full_match(%s, '[0.]*|false|\[\]|\{\}')), false)::TINYINT`, text)
@@ -44,13 +46,16 @@ func Sum(
 	return warehouse.Read(ctx, w, func(s warehouse.Session) (*Summary, error) {
 		summary := &Summary{asked: asked}
 		var bucket int
+		var bytes int64
 		var sum checksum.Sum
 		var flags string
-		query := fmt.Sprintf("SELECT %s, %s) FROM %s t GROUP BY 1", Summing(layout).Sums(), valued, s.Storage(t).Rows())
+		query := fmt.Sprintf("SELECT %s, sum(strlen(%s))::BIGINT, %s) FROM %s t GROUP BY 1",
+			summing.Sums(), summing.Line(), valued, s.Storage(t).Rows())
 		return summary, s.Query(query).Each(func() error {
 			summary.Sums[bucket], summary.valued[bucket] = sum, flags
+			summary.Rows, summary.Bytes = summary.Rows+sum.Rows, summary.Bytes+bytes
 			return nil
-		}, &bucket, &sum.Rows, &sum.Digests, &flags)
+		}, &bucket, &sum.Rows, &sum.Digests, &bytes, &flags)
 	})
 }
 

@@ -49,6 +49,9 @@ func TestTheWarehouseSumsRowsAsTheirValuesDo(t *testing.T) {
 		if got.Sums != *want {
 			t.Errorf("with the key %q, the sums differ", key)
 		}
+		if got.Rows != int64(len(rows)) || got.Bytes < 50*got.Rows || got.Bytes > 150*got.Rows {
+			t.Errorf("with the key %q, %d rows have %d bytes", key, got.Rows, got.Bytes)
+		}
 		want.Add(noted, checksum.Sum{Rows: 1})
 		agreed, _ := want.Compare(&got.Sums)
 		valued := slices.Sorted(slices.Values(got.Valued(agreed)))
