@@ -29,6 +29,7 @@ func BenchmarkAudit(b *testing.B) {
 	}{
 		{"ordered keys", "bigint", "i", "md5((i + 1)::text) || md5((i + 2)::text)", 0, 3_000_000},
 		{"random keys", "text", "md5(i::text)", "md5((i + 1)::text) || md5((i + 2)::text)", "extra", 3_000_000},
+		{"fewer random keys", "text", "md5(i::text)", "md5((i + 1)::text) || md5((i + 2)::text)", "extra", 300_000},
 		{"wide rows", "bigint", "i", "repeat(md5(i::text), 320)", 0, 100_000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
