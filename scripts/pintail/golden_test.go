@@ -112,7 +112,7 @@ func (s *story) run(args ...string) {
 // outline gives a statement's start and a checksum of it all. The warehouse's own golden files have the long ones in full.
 func outline(statement string) string {
 	statement = steady(strings.Join(strings.Fields(statement), " "))
-	statement = stagingFolder.ReplaceAllString(statement, "read_parquet('")
+	statement = staged.ReplaceAllString(statement, "read_parquet('")
 	return fmt.Sprintf("  %08x %.60s\n", crc32.ChecksumIEEE([]byte(statement)), statement)
 }
 
@@ -147,9 +147,9 @@ func (s *story) readStored() []string {
 var (
 	instants = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|\+00)?`)
 	// unsteady is random names, the times of holes and of trimming, and durations.
-	unsteady      = regexp.MustCompile(`\b[A-Z2-7]{26}\b|\bh\d+: "[0-9a-f:]+"|\d+::BIGINT AS trimmed|\b\d[\d.dhms]*(ms|s|m|h|d| days?)\b`)
-	stagingFolder = regexp.MustCompile(`read_parquet\('[^']*/`)
-	padding       = regexp.MustCompile(`(\S)  +`)
+	unsteady = regexp.MustCompile(`\b[A-Z2-7]{26}\b|\bh\d+: "[0-9a-f:]+"|\d+::BIGINT AS trimmed|\b\d[\d.dhms]*(ms|s|m|h|d| days?)\b`)
+	staged   = regexp.MustCompile(`read_parquet\('[^']*/`)
+	padding  = regexp.MustCompile(`(\S)  +`)
 )
 
 // steady takes out what differs from run to run. Records' times stay, since they are long past.

@@ -72,8 +72,8 @@ func BenchmarkBacklog(b *testing.B) {
 	var ours, theirs best
 	for trial := range trials {
 		file, other := warehousetest.File(b), filepath.Join(b.TempDir(), "dlt.duckdb")
-		group := fmt.Sprint("trial", trial)
-		ours.run(b, kit.Command(b, cli, "drain", "kafka", "--db", file, "--brokers", server.Addr, "--topic", topic, "--group", group), 0)
+		ours.run(b, kit.Command(b, cli, "drain", "kafka", "--db", file, "--brokers", server.Addr, "--topic", topic,
+			"--group", fmt.Sprint("trial", trial)), 0)
 		theirs.run(b, dltCommand(b, "dlt_backlog.py", server.Addr, topic, other), 0)
 		if trial == 0 {
 			must(b, sameRows(b.Context(), file, other))
