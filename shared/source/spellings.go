@@ -31,9 +31,8 @@ func (postgres) spellings(c Column, stored value.Type) []string {
 		return []string{c.expression, "((" + c.expression + ")::bigint / 1000)::text"}
 	case kind == value.TimestampTZ && stored.Is(value.Varchar):
 		return []string{iso}
-	case slices.Contains([]value.Kind{value.Date, value.Time, value.Timestamp, value.TimestampTZ}, kind):
-		return []string{"$::text"}
-	case c.base == "text", c.base == "varchar":
+	case slices.Contains([]value.Kind{value.Date, value.Time, value.Timestamp, value.TimestampTZ}, kind),
+		c.base == "text", c.base == "varchar":
 		return []string{"$::text"}
 	case kind == value.Float || kind == value.Double:
 		return []string{"$::text" + point}

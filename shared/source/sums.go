@@ -101,7 +101,7 @@ func (s *Summer) All(ctx context.Context, sums *checksum.Sums) error {
 // It settles on the last first. Counting rows off as it sums would miss or repeat some while the table changes.
 func (s *Summer) Stretch(ctx context.Context, after Bookmark, rows int, sums *checksum.Sums) (last Bookmark, err error) {
 	t := s.table
-	where, args := t.below(after, nil)
+	where, args := t.below(after)
 	bare := *t
 	bare.columns = nil
 	err = bare.selectRows(ctx, t.places(), func(r Row) error {
@@ -113,7 +113,7 @@ func (s *Summer) Stretch(ctx context.Context, after Bookmark, rows int, sums *ch
 	}
 	if last != nil {
 		var upTo string
-		upTo, args = t.notBelow(last, args)
+		upTo, args = t.beside(last, false, args)
 		where += " AND " + upTo
 	}
 	return last, s.add(ctx, sums, briefQuery, where, args...)

@@ -62,7 +62,7 @@ func (t *target) candidate(form int, text string) (value.Value, bool) {
 // Otherwise a wrong value could match by way of a form that was never sent.
 func (t *target) fit(v value.Value, itself bool) (value.Value, bool) {
 	instant, counts := countedInstants[t.to]
-	if counts && t.declared && v.Type.Kind >= value.TinyInt && v.Type.Kind <= value.BigInt {
+	if counts && t.declared && v.Type.IsInteger() {
 		n, err := strconv.ParseInt(v.Text, 10, 64)
 		fitted, misfit := value.OfInstant(t.to.Kind, instant(n))
 		return fitted, err == nil && misfit == nil

@@ -39,7 +39,7 @@ func (t *Table) chooseOrder(catalog Catalog) {
 func (t *Table) Walk(ctx context.Context, after Bookmark, visit Visit) error {
 	most := min(maxQueryRows, maxPassedRows/t.only.OneIn())
 	for limit := min(firstQueryRows, most); ; {
-		where, args := t.below(after, nil)
+		where, args := t.below(after)
 		rows, bytes := 0, 0
 		err := t.selectRows(ctx, t.places(), func(found Row) error {
 			rows, bytes, after = rows+1, bytes+found.Size, found.Bookmark
@@ -72,20 +72,16 @@ func (t *Table) descending() string {
 	return strings.Join(terms, ", ")
 }
 
-// below returns the condition that a row follows a bookmark, and adds to a query's arguments.
-func (t *Table) below(after Bookmark, args []any) (string, []any) {
+// below returns the condition that a row follows a bookmark.
+func (t *Table) below(after Bookmark) (where string, args []any) {
 	if after == nil {
-		return "true", args
+		return "true", nil
 	}
-	return t.beside(after, true, args)
+	return t.beside(after, true, nil)
 }
 
-// notBelow is its opposite.
-func (t *Table) notBelow(last Bookmark, args []any) (string, []any) {
-	return t.beside(last, false, args)
-}
-
-// beside has the source compare its own values, so its collations apply. Nulls come last.
+// beside returns the condition that a row is below a bookmark, or that it is not, and adds to a query's arguments.
+// The source compares its own values, so its collations apply. Nulls come last.
 func (t *Table) beside(after Bookmark, below bool, args []any) (string, []any) {
 	where, operator := "", " < "
 	if !below {

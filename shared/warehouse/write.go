@@ -69,7 +69,7 @@ func (w *write) guarded() bool {
 	return !w.readsFirst && slices.ContainsFunc(w.parts, func(r *reconcile) bool { return r.from.Created() })
 }
 
-// fills reports whether it adds a snapshot's rows in bulk, and expects to meet none.
+// fills reports whether it writes a snapshot's rows in bulk.
 func (w *write) fills() bool { return w.rows.IsBulk() && w.parts[0].plan.HasReads() }
 
 // stage does what can be done before the transaction, and has not been.

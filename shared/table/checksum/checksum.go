@@ -89,11 +89,11 @@ func (l Layout) Of(fields []value.Field, rejected bool) (bucket int, digest uint
 	if l.key == nil {
 		return int(digest % Buckets), digest
 	}
-	return int(l.hash(keyOf(l, texts)) % Buckets), digest
+	return int(l.hash(l.keyOf(texts)) % Buckets), digest
 }
 
-func keyOf[T any](l Layout, row []T) []T {
-	key := make([]T, len(l.key))
+func (l Layout) keyOf(row []string) []string {
+	key := make([]string, len(l.key))
 	for i, place := range l.key {
 		key[i] = row[place]
 	}

@@ -23,7 +23,7 @@ func (l Layout) SQL(hash string, cells []Cell, lacking []string) SQL {
 	for i, c := range cells {
 		texts[i] = fmt.Sprintf("CASE WHEN %s IS NULL THEN '%s' ELSE %s END", c.Name, l.null, c.Text)
 	}
-	key := keyOf(l, texts)
+	key := l.keyOf(texts)
 	if lacking != nil { // concat_ws passes over a null
 		texts = append(texts, "CASE WHEN "+strings.Join(lacking, " IS NOT NULL OR ")+" IS NOT NULL THEN '' END")
 	}

@@ -24,7 +24,7 @@ type memory struct {
 	limit, most int64
 	// frugal says that the file's rows have proved so large that memory matters more than speed.
 	frugal bool
-	// filling says that the latest transaction was of a snapshot's first rows.
+	// filling says that the latest transaction was of a snapshot's rows, in bulk.
 	filling bool
 }
 
@@ -76,7 +76,7 @@ func (c Conn) MakeRoom(columns int, history bool) error {
 	return nil
 }
 
-// SetFilling says whether the next transaction only adds a snapshot's rows. There is then nothing to reclaim, and a
+// SetFilling says whether the next transaction writes a snapshot's rows in bulk. Reclaiming then waits, since a
 // checkpoint that merged row groups would compress the same rows again and again.
 func (c Conn) SetFilling(filling bool) error {
 	if c.db.memory.filling == filling {

@@ -39,7 +39,7 @@ func Sum(
 	ctx context.Context, w *warehouse.Warehouse, t warehouse.Table, layout checksum.Layout, asked []schema.Column,
 ) (*Summary, error) {
 	summing, valued := Summing(layout), "concat(''"
-	for _, c := range asked {
+	for _, c := range asked { // the pattern is source.IsBlank in SQL
 		text := sqlgen.Printed("t."+sqlgen.Quote(c.Name), c.Type)
 		valued += fmt.Sprintf(`, coalesce(max(NOT regexp_full_match(%s, '[0.]*|false|\[\]|\{\}')), false)::TINYINT`, text)
 	}

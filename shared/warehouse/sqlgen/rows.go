@@ -43,7 +43,7 @@ func (s Staged) Replacements() []string {
 	return []string{Render("remove rows", r), s.AppendRows()}
 }
 
-// AppendRows is ReplaceRows for keys that are known to have no stored row.
+// AppendRows is Replacements for keys that are known to have no stored row.
 func (s Staged) AppendRows() string { return Render("append rows", s.intoRows()) }
 
 // replacement is the data of the templates "replace rows" and "append rows". Its Columns are those to insert.
@@ -83,7 +83,7 @@ func (s Staged) intoRows() replacement {
 	return replacement{s, s.Rows(), "NOT _skippr_deleted", s.Rows()}
 }
 
-// ReplaceDeleted is ReplaceRows for the tombstones of a table with soft deletes. The values that one keeps are in its
+// ReplaceDeleted is Replacements for the tombstones of a table with soft deletes. The values that one keeps are in its
 // key's row, or its earlier tombstone.
 func (s Staged) ReplaceDeleted() string {
 	columns := "SELECT " + List("", s.Columns) + " FROM "

@@ -56,17 +56,14 @@ func (t Table) WriteHistory(versions, truncates []fold.Row, echoes bool) (err er
 		if err == nil && echoes {
 			err = t.execIfAny(t.RestoreTruncatedEchoes(), []byte(at), happened)
 		}
-		if err == nil {
-			err = t.Exec(sqlgen.Render("history truncate", t.Table), []byte(at), happened, []byte(at.Event()))
-		}
+		add := sqlgen.Render("history truncate", t.Table)
+		err = cmp.Or(err, t.Exec(add, []byte(at), happened, []byte(at.Event())))
 		for _, statement := range t.LinkTruncate() {
-			if err == nil {
-				err = t.Exec(statement, []byte(at))
-			}
+			err = cmp.Or(err, t.Exec(statement, []byte(at)))
 		}
 	}
-	if err == nil && len(versions) > 0 {
-		err = t.ExecAll(append(additions, t.Relink(touched))...)
+	if len(versions) > 0 {
+		err = cmp.Or(err, t.ExecAll(append(additions, t.Relink(touched))...))
 	}
 	if err != nil || !echoes {
 		return err
