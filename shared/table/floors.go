@@ -28,7 +28,7 @@ func raiseFloors(s State, from Stored, batch *cdc.Batch, truncates, changes []or
 		}
 	}
 	for _, c := range truncates {
-		s.Order.RaiseFloor(c.Token.Rank(), c.When(), s.SoftDeletes == On)
+		s.Order.RaiseFloor(c.Token.Rank(), c.When(), s.SoftDeletes == On || s.Schema.Key == nil)
 	}
 	return s
 }

@@ -214,7 +214,7 @@ func TestATableFirstReadPastItsStartIsIncomplete(t *testing.T) {
 	}
 }
 
-func TestRestartsLeaveNoGrowingStateAndTheirRepeatsStillLose(t *testing.T) {
+func TestRestartsLeaveNoGrowingStateAndTheirRepeatsChangeNothing(t *testing.T) {
 	w := newWorld(t, duck.StageParquet)
 	w.batch.Options.History = true
 	var all []cdc.Change
@@ -223,10 +223,12 @@ func TestRestartsLeaveNoGrowingStateAndTheirRepeatsStillLose(t *testing.T) {
 		var changes []cdc.Change
 		for range restarts {
 			n := (len(all)+len(changes))/3 + 1
-			lsn := uint64(1000 * n)
-			// Each update's transaction was open across the snapshot before it.
+			lsn, written := uint64(1000*n), uint64(1000*n+2)
+			if n <= 3 { // the update's transaction was open across the snapshot before it
+				written -= 10
+			}
 			changes = append(changes, w.in(0, at(token.PostgresPosition(0, lsn), n, unordered(cdc.Read, n%3, "v", "read"))),
-				w.in(0, at(token.PostgresPosition(0, lsn-10), n, unordered(cdc.Update, n%3, "v", fmt.Sprint("u", n)))),
+				w.in(0, at(token.PostgresPosition(0, written), n, unordered(cdc.Update, n%3, "v", fmt.Sprint("u", n)))),
 				w.in(0, at(token.PostgresPosition(lsn+5, lsn+10), n, unordered(cdc.Update, 9, "v", fmt.Sprint("u", n)))))
 		}
 		w.apply(changes...)
@@ -236,13 +238,17 @@ func TestRestartsLeaveNoGrowingStateAndTheirRepeatsStillLose(t *testing.T) {
 	if sizes[1] > sizes[0] {
 		t.Errorf("the marks grew from %d to %d", sizes[0], sizes[1])
 	}
-	rows, history := w.sql(orders), w.sql(versions)
+	const tokens = "SELECT id, v, hex(_skippr_order_token) FROM shop.orders_history ORDER BY ALL"
+	rows, history, ranked := w.sql(orders), w.sql(versions), w.sql(tokens)
 	w.expect(orders, "0|u120", "1|u118", "2|u119", "9|u120")
-	for chunk := range slices.Chunk(all, 25) {
-		w.apply(chunk...)
-		w.expect(orders, rows...)
+	for _, from := range []int{4, 1, 0} { // the first two start between a snapshot and the update that it lifted
+		for chunk := range slices.Chunk(all[from:], 60) {
+			w.apply(chunk...)
+			w.expect(orders, rows...)
+		}
+		w.expect(versions, history...)
+		w.expect(tokens, ranked...)
 	}
-	w.expect(versions, history...)
 }
 
 func TestABulkBatchIsGuardedLikeAnyOther(t *testing.T) {

@@ -23,6 +23,8 @@ type Mark struct {
 	Time       int64       `json:"time,omitempty"`
 	// End, unless 0, is the offset of the first change after that run.
 	End int64 `json:"end,omitempty"`
+	// Spare says that it has lifted nothing, so that every record would get the same token without it.
+	Spare bool `json:"spare,omitempty"`
 }
 
 // lift returns the commit that a PostgreSQL change ranks at, and records any mark that it sets.
@@ -39,15 +41,18 @@ func (s *State) lift(c *cdc.Change, epoch int) token.Token {
 		}
 		return own
 	}
-	commit, marks, latest := own, s.Marks[partition], &Mark{}
+	commit, marks, latest, lifter := own, s.Marks[partition], &Mark{}, -1
 	for i, mark := range marks {
 		if mark.Offset > offset || mark.Epoch != epoch {
 			continue
 		}
-		latest, commit = &marks[i], max(commit, mark.Snapshot)
-		if !c.Position.Unanchored && mark.precedes(c) {
-			commit = max(commit, mark.Unanchored)
+		latest = &marks[i]
+		if least := mark.least(c); least > commit {
+			commit, lifter = least, i
 		}
+	}
+	if lifter >= 0 {
+		marks[lifter].Spare = false
 	}
 	inRun := latest.Unanchored != "" && (latest.End == 0 || offset < latest.End)
 	switch {
@@ -59,6 +64,14 @@ func (s *State) lift(c *cdc.Change, epoch int) token.Token {
 		s.addMark(partition, Mark{Offset: offset, Epoch: epoch, Unanchored: own, Time: commitTime(c)})
 	}
 	return commit
+}
+
+// least returns the commit below which the mark lets no such change rank, or nothing.
+func (m Mark) least(c *cdc.Change) token.Token {
+	if m.Snapshot == "" && !c.Position.Unanchored && m.precedes(c) {
+		return m.Unanchored
+	}
+	return m.Snapshot
 }
 
 // precedes reports whether a change may be later than the mark's run, and so is no repeat of what came before or in it.
@@ -88,23 +101,22 @@ func (s *State) markSnapshot(partition int32, mark Mark) {
 	}
 }
 
-// mostMarks is how many a partition keeps of each kind: snapshots', and runs'.
-//
-// A mark lifts only the transactions that were open when it was set. Without it, a repeat of one of those ranks lower than
-// it did, and so still loses. A record that comes for the first time after so many snapshots loses to those in any case.
-const mostMarks = 32
+// mostSpares is how many spare marks a partition keeps of each kind: snapshots', and runs'. A mark lifts only the
+// transactions that were open when it was set, and those have come long before so many others are.
+const mostSpares = 32
 
-// addMark makes room by forgetting the earliest of the same kind. A replay thus has the mark that it is passing.
+// addMark makes room by forgetting the earliest spare of the same kind. A replay thus has the mark that it is passing.
 func (s *State) addMark(partition int32, mark Mark) {
 	marks, kept := s.Marks[partition], 1
 	for i, old := range slices.Backward(marks) {
-		if (old.Snapshot == "") == (mark.Snapshot == "") {
+		if old.Spare && (old.Snapshot == "") == (mark.Snapshot == "") {
 			kept++
-			if kept > mostMarks {
+			if kept > mostSpares {
 				marks = slices.Delete(marks, i, i+1)
 			}
 		}
 	}
+	mark.Spare = true
 	s.setMarks(partition, append(marks, mark))
 }
 

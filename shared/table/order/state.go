@@ -17,7 +17,8 @@ type State struct {
 	// Floor is the rank of the latest truncate, sweep or keyless snapshot. No row is below it, nor any tombstone that keeps
 	// no values. Changes below it lose, or a repeated create would bring a truncated row back.
 	Floor token.Token `json:"floor,omitempty"`
-	// Floors are the latest that a table with soft deletes has had, in order. They date the rows that they removed.
+	// Floors are the latest that a table has had with soft deletes, or before its first row, in order. They date the rows
+	// that they removed.
 	Floors []DatedFloor `json:"cuts,omitempty"`
 	// Horizons bound, per partition, where tombstones may have been pruned. A change below its horizon may replace
 	// an older row, but not create one: the tombstone that would have outranked it may be gone.
@@ -41,7 +42,7 @@ type DatedFloor struct {
 // later than so many truncates is still a deleted row, and takes the time of the oldest one left.
 const mostFloors = 16
 
-// RaiseFloor removes every row below a rank. dated says that the table has soft deletes.
+// RaiseFloor removes every row below a rank. dated adds it to Floors.
 func (s *State) RaiseFloor(rank token.Token, at time.Time, dated bool) {
 	s.Floor = max(s.Floor, rank)
 	i, known := slices.BinarySearchFunc(s.Floors, rank, func(f DatedFloor, rank token.Token) int {

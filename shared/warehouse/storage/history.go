@@ -7,15 +7,14 @@ import (
 
 	"pintail/shared/table"
 	"pintail/shared/table/fold"
+	"pintail/shared/table/order"
 	"pintail/shared/warehouse/sqlgen"
 )
 
 // StartHistory starts or resumes a history from what the table holds, if its state has just turned that on.
 func (t Table) StartHistory(from table.Stored) error {
 	if from.State.Schema.Key == nil && from.State.Order.Floor != "" {
-		// A truncate came before any row, when there was no history to hold it. Older rows may yet come from another partition.
-		floor := []fold.Row{{Token: from.State.Order.Floor, Deleted: true, Time: from.Progress.LastChange()}}
-		return t.Seated().WriteHistory(nil, floor, false)
+		return t.Seated().WriteHistory(nil, earlyTruncates(from), false)
 	}
 	if t.History != table.On || from.State.History == table.On || from.State.Schema.Key == nil {
 		return nil
@@ -29,6 +28,19 @@ func (t Table) StartHistory(from table.Stored) error {
 	// Those rows were gone by the table's last change, and whatever brings their keys back comes after it.
 	gone := sqlgen.Time(cmp.Or(from.Progress.LastChange(), time.Now()))
 	return cmp.Or(t.ExecAll(seeds...), t.Exec(t.EndVersions(rest, "true"), gone), t.Exec(t.Relink("")))
+}
+
+// earlyTruncates returns those that came before any row, when there was no history to hold them.
+// Older rows may yet come from another partition.
+func earlyTruncates(from table.Stored) (truncates []fold.Row) {
+	floors := from.State.Order.Floors
+	if floors == nil { // formats 1 and 2 kept only the latest, and not its time
+		floors = []order.DatedFloor{{Rank: from.State.Order.Floor, Time: from.Progress.LastChange()}}
+	}
+	for _, floor := range floors {
+		truncates = append(truncates, fold.Row{Token: floor.Rank, Deleted: true, Time: floor.Time})
+	}
+	return truncates
 }
 
 // MovesEchoes reports whether some changes can alter which of the snapshots' rows are echoes.
