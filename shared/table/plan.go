@@ -140,6 +140,15 @@ func NewEmptyPlan(batch *cdc.Batch, from Stored, key, fields []value.Field, now 
 	return p, nil
 }
 
+// OnlyReplacesRows reports whether the plan, which was made from a state, needs nothing of the stored rows but their keys.
+func (p *Plan) OnlyReplacesRows(from State) bool {
+	to := p.State
+	same := reflect.DeepEqual(to.Settings, from.Settings) && slices.Equal(to.Schema.Columns, from.Schema.Columns) &&
+		slices.Equal(to.Schema.Key, from.Schema.Key) && slices.Equal(to.Schema.Labels, from.Schema.Labels)
+	return same && to.Order.Floor == from.Order.Floor && !p.NeedsStored && !to.IsAbandoned() &&
+		len(p.Truncates)+len(p.DeadLetters)+len(p.Conversions) == 0
+}
+
 // Fold is fold.Pending.Fold, with all of the batch counted.
 func (p *Plan) Fold(stored []fold.Row, read bool) (fold.Folded, error) {
 	folded, err := p.Pending.Fold(stored, read)

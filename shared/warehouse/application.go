@@ -182,10 +182,15 @@ func (a *application) reviewFrom(s Session, entry Table, todo agenda) error {
 
 // conclude gives a batch that is done its result.
 func (a *application) conclude() {
-	a.Source, a.Table, a.Stamp = a.entry.Source, a.entry.Name, a.entry.Stamp
 	a.Counts, a.LastChange = a.reconcile.folded.Counts, a.reconcile.plan.LastChange
 	a.Counts.Add(a.further.counts)
 	a.Statements = a.statements
-	a.Describe(a.entry.State.Origin, a.entry.State.Findings, a.before)
-	a.Unasked = !a.entry.Name.IsTopic() && (!a.entry.State.Watch.Watched() || a.entry.State.Watch.Owes())
+	a.entry.describe(&a.Result, a.before)
+}
+
+// describe sets what a result says of the table, given its findings from before.
+func (t Table) describe(result *cdc.Result, before health.Findings) {
+	result.Source, result.Table, result.Stamp = t.Source, t.Name, t.Stamp
+	result.Describe(t.State.Origin, t.State.Findings, before)
+	result.Unasked = !t.Name.IsTopic() && (!t.State.Watch.Watched() || t.State.Watch.Owes())
 }

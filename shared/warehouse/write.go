@@ -147,7 +147,7 @@ func (w *write) fold(stored []fold.Row) (err error) {
 		}
 	}
 	if len(rows) > 0 {
-		w.rows, err = w.table.StageRows("rows"+w.slot, rows, guarded)
+		w.rows, err = w.table.StageRows("rows"+w.slot, storage.RowList(rows), guarded)
 	}
 	return err
 }
@@ -211,12 +211,18 @@ func (w *write) replaceGuarded() error {
 	return err
 }
 
+func (w *write) replaceTombstones() error {
+	if w.tombstones == leaveTombstones {
+		return nil
+	}
+	return w.Exec(w.rows.ReplaceTombstones())
+}
+
 // finish is a table's last part in the transaction.
 func (w *write) finish() (err error) {
-	if w.tombstones != leaveTombstones {
-		err = w.Exec(w.rows.ReplaceTombstones())
+	if err = w.replaceTombstones(); err == nil {
+		err = w.writeHistory()
 	}
-	err = cmp.Or(err, w.writeHistory())
 	for _, r := range w.parts {
 		if err == nil {
 			err = r.finish()

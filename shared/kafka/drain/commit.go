@@ -19,6 +19,8 @@ type work struct {
 	held owned
 	from *connector
 	cut  *gate.Cut
+	// more says that records wait behind it.
+	more bool
 }
 
 // tables counts those that the work is for.
@@ -37,6 +39,8 @@ type committer struct {
 	// served belongs to feed.
 	served map[string]time.Time
 	pace   pace
+	pile   *load.Pile
+	piled  piled
 	// progressed says that the warehouse has taken a write. Until it has, running out of time is
 	// an error: a warehouse that hangs must not look like a backlog.
 	progressed bool
@@ -49,19 +53,21 @@ type committer struct {
 func (c *committer) feed(ctx context.Context, late bool) (more bool) {
 	backlogs, held := c.claims.takeRead()
 	backlogs = c.fillGates(ctx, backlogs)
+	unread := c.claims.remaining().own > 0
 	for _, from := range c.gates {
 		for !c.outOfTime.Load() && c.isGoing(from) {
 			cut := from.Release(late)
 			if cut == nil {
 				break
 			}
-			c.queue <- work{cut.Decode(ctx), held, from, cut}
+			c.queue <- work{cut.Decode(ctx), held, from, cut, unread}
 		}
 	}
 	orderCommits(backlogs, c.served)
 	for len(backlogs) > 0 && !c.outOfTime.Load() {
 		w := work{held: held}
 		w.Parts, backlogs = c.Loader.Take(ctx, backlogs)
+		w.more = unread || len(backlogs) > 0
 		c.queue <- w
 		// A topic that was split is now last, and need not be decoded further if it has failed.
 		if last := len(backlogs) - 1; last >= 0 && c.claims.hasFailed(backlogs[last].Topic) {
@@ -76,25 +82,41 @@ func (c *committer) feed(ctx context.Context, late bool) (more bool) {
 func (c *committer) serve(ctx context.Context) {
 	writing, cancel := beforeDeadline(ctx, 8, 15*time.Second) // in time for a rollback, the offsets and leaving the group
 	defer cancel()
-	for w := range c.queue {
-		w.Parts = slices.DeleteFunc(w.Parts, func(p load.Part) bool { return c.claims.hasFailed(p.Batch.Source) })
-		if w.cut != nil {
-			c.commitCut(ctx, writing, w)
-			continue
-		}
-		for rest := w.Parts; len(rest) > 0; rest = rest[len(w.Parts):] {
-			room := c.room(writing, 1)
-			if room == 0 {
-				break
+	defer c.commitPile(ctx, writing)
+	for {
+		select {
+		case <-c.piled.due:
+			c.commitPile(ctx, writing)
+		case w, open := <-c.queue:
+			if !open {
+				return
 			}
-			w.Parts = rest[:warehouse.Fitting(room, rest, func(p *load.Part) cdc.TableName { return p.Batch.Table })]
-			began, until := time.Now(), writing
-			if !c.progressed { // with nothing to show yet, the margin is better spent on the first transaction
-				until = ctx
+			w.Parts = slices.DeleteFunc(w.Parts, func(p load.Part) bool { return c.claims.hasFailed(p.Batch.Source) })
+			switch {
+			case c.putOff(ctx, writing, w):
+			case w.cut != nil:
+				c.commitCut(ctx, writing, w)
+			default:
+				c.commitParts(ctx, writing, w)
 			}
-			_ = c.commitOffsets(ctx, c.settle(until, w, c.write(until, w))) // which fails the topics
-			c.pace.note(w.tables(), time.Since(began))
 		}
+	}
+}
+
+// commitParts writes work that is no cut, in as many transactions as the time left calls for.
+func (c *committer) commitParts(ctx, writing context.Context, w work) {
+	for rest := w.Parts; len(rest) > 0; rest = rest[len(w.Parts):] {
+		room := c.room(writing, 1)
+		if room == 0 {
+			return
+		}
+		w.Parts = rest[:warehouse.Fitting(room, rest, func(p *load.Part) cdc.TableName { return p.Batch.Table })]
+		began, until := time.Now(), writing
+		if !c.progressed { // with nothing to show yet, the margin is better spent on the first transaction
+			until = ctx
+		}
+		_ = c.commitOffsets(ctx, c.settle(until, w, c.write(until, w))) // which fails the topics
+		c.pace.note(w.tables(), time.Since(began))
 	}
 }
 
@@ -112,18 +134,27 @@ func (c *committer) room(writing context.Context, least int) int {
 	return tables
 }
 
-// write gives each part the checkpoints that the parts before it have left, and takes them to the warehouse.
+// write takes work to the warehouse.
 func (c *committer) write(writing context.Context, w work) []warehouse.Outcome {
+	c.checkpoint(w)
+	return c.Loader.Commit(writing, w.Write)
+}
+
+// checkpoint gives each part the checkpoints that the parts before it have left.
+func (c *committer) checkpoint(w work) {
 	for i, part := range w.Parts {
 		w.Parts[i].Batch.Mode = c.mode
 		for n, span := range part.Spans {
-			part.Spans[n].Checkpoint = load.Checkpoint{}
-			if span.Break != load.Recreated {
-				part.Spans[n].Checkpoint = w.held.of(part.Batch.Source, span.Partition).committed.Checkpoint
+			claim := w.held.of(part.Batch.Source, span.Partition)
+			checkpoint, isPiled := c.piled.checkpoints[claim]
+			if span.Break == load.Recreated {
+				checkpoint = load.Checkpoint{}
+			} else if !isPiled {
+				checkpoint = claim.committed.Checkpoint
 			}
+			part.Spans[n].Checkpoint = checkpoint
 		}
 	}
-	return c.Loader.Commit(writing, w.Write)
 }
 
 // settle takes a write's outcomes, and returns the claims whose offsets are now to be committed.

@@ -85,10 +85,20 @@ func (c *committer) writeCut(ctx, writing context.Context, w work) ([]warehouse.
 	}
 }
 
-// announce gives a cut's parts the notice that their tables are to show. A new pause is committed to the group before the write.
-// Otherwise a crash could leave part of this cut in the tables, while the stored state still said that they were whole.
+// announce labels a cut, and commits a new pause to the group before the write. Otherwise a crash could leave
+// part of this cut in the tables, while the stored state still said that they were whole.
 func (c *committer) announce(ctx context.Context, w work) error {
-	stored, state, topic := w.from.committed, w.cut.State, w.from.Topic
+	if w.label(); !w.pauses() {
+		return nil
+	}
+	stored := w.from.committed
+	stored.Pause, stored.Split = w.cut.State.Pause, w.cut.State.Split
+	return c.commitState(ctx, w, stored, 0, nil)
+}
+
+// label gives a cut's parts the notice that their tables are to show.
+func (w work) label() {
+	state, topic := w.cut.State, w.from.Topic
 	for i := range w.Parts {
 		part := &w.Parts[i].Batch.Consistency
 		part.Topic, part.AsOf, part.Notice, part.Restates = topic, state.AsOf, state.Notice(topic), w.cut.Restates
@@ -96,11 +106,12 @@ func (c *committer) announce(ctx context.Context, w work) error {
 			part.Topic = ""
 		}
 	}
-	if state.Pause == nil || stored.Pause != nil && (stored.Split == state.Split || state.Split == "") {
-		return nil
-	}
-	stored.Pause, stored.Split = state.Pause, state.Split
-	return c.commitState(ctx, w, stored, 0, nil)
+}
+
+// pauses reports whether a cut has a pause that the group does not.
+func (w work) pauses() bool {
+	stored, state := w.from.committed, w.cut.State
+	return state.Pause != nil && (stored.Pause == nil || stored.Split != state.Split && state.Split != "")
 }
 
 // commitState stores a gate's state, the transaction topic's offset unless that is 0, and the moved claims' offsets, in one

@@ -50,15 +50,19 @@ type Report struct {
 // before it, starting with the topics that have waited longest, and that is no error. A failed topic is a
 // TopicError within the error, and does not hold up the others. The report is valid even with an error.
 func (d Drainer) Drain(ctx context.Context) (Report, error) {
-	first := &run{Drainer: d, seat: &seat{}}
-	report, err := first.once(ctx)
-	if first.yields() {
-		d.TransactionTopics = []string{NoTransactions}
+	var done load.Tally
+	for throttled := false; ; {
+		r := &run{Drainer: d, seat: &seat{}, done: done}
+		report, err := r.once(ctx)
+		switch done = r.done; {
+		case r.yields():
+			d.TransactionTopics = []string{NoTransactions}
+		case client.IsThrottledLogin(err) && !throttled:
+			throttled = true
+		case !r.lostPile:
+			return report, err
+		}
 	}
-	if first.yields() || client.IsThrottledLogin(err) {
-		return (&run{Drainer: d, seat: &seat{}, done: first.done}).once(ctx)
-	}
-	return report, err
 }
 
 // Replay loads all that one topic still holds. It joins no group and moves no offset or checkpoint,

@@ -41,7 +41,7 @@ func (r *run) load(ctx, reading context.Context) (err error) {
 	}
 	defer r.reader.Close()
 
-	c := &committer{run: r, queue: make(chan work), served: r.survey.served()}
+	c := &committer{run: r, queue: make(chan work), served: r.survey.served(), pile: r.Loader.NewPile()}
 	var committing sync.WaitGroup
 	committing.Go(func() { c.serve(ctx) })
 	err = r.read(reading, func() bool { return c.feed(ctx, false) })

@@ -38,6 +38,8 @@ type run struct {
 
 	done         load.Tally
 	behind, held int64
+	// lostPile says that it ended early, with time for another run to read those records again.
+	lostPile bool
 }
 
 // once is drain with a client of its own.

@@ -67,6 +67,11 @@ func (p pace) tables(left time.Duration) int {
 	return min(max(int(left/2/p.perTable), 0), warehouse.TablesPerRun)
 }
 
+// allows reports whether so many tables should take no more than half the time left.
+func (p pace) allows(tables int, left time.Duration) bool {
+	return p.perTable*time.Duration(tables) <= left/2
+}
+
 // note takes the time of a transaction. A slow one raises the estimate at once. A fast one
 // at most halves it, since the next tables may be new or large.
 func (p *pace) note(tables int, took time.Duration) {

@@ -161,17 +161,22 @@ func (l *Loader) finish(a *attempt) cdc.Result {
 		result = cdc.Result{Source: a.batch.Source, Table: a.batch.Table, Counts: cdc.Counts{Skipped: a.batch.Skipped}}
 	}
 	a.advance(result.Stamp)
+	l.note(result)
+	return result
+}
+
+// note takes what has been committed.
+func (l *Loader) note(result cdc.Result) {
 	wrote := result.Stamp != cdc.Stamp{}
 	if wrote {
 		l.mu.Lock()
 		if l.stamps == nil {
 			l.stamps = map[string]cdc.Stamp{}
 		}
-		l.stamps[a.batch.Source] = result.Stamp
+		l.stamps[result.Source] = result.Stamp
 		l.mu.Unlock()
 	}
 	if l.OnBatch != nil && (wrote || result.Skipped > 0) {
 		l.OnBatch(result)
 	}
-	return result
 }

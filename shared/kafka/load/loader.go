@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"pintail/shared/cdc"
 	"pintail/shared/cdc/fault"
@@ -37,6 +38,7 @@ type Loader struct {
 	stamps map[string]cdc.Stamp
 	// retentions has the settings of the topics for which a reader has seen them.
 	retentions map[string]client.Retention
+	lostPile   time.Time
 }
 
 // Load applies records, in one transaction if they are no more than Take allows. It applies no topic together with

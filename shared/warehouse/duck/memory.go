@@ -63,10 +63,10 @@ func (m *memory) grow() {
 const columnBytes = 600 << 10
 
 // MakeRoom raises the limit for a write to so many columns, which would otherwise fail until the limit had risen step by step.
-// Under the first limit, each of a history's statements would read it from the file again.
-func (c Conn) MakeRoom(columns int, history bool) error {
+// heavy is for a pile, or for a history, which each of its statements would otherwise read from the file again.
+func (c Conn) MakeRoom(columns int, heavy bool) error {
 	need := firstFileLimit/2 + int64(columns)*columnBytes
-	if history {
+	if heavy {
 		need = max(2*need, batchFileLimit)
 	}
 	if m := &c.db.memory; m.limit > 0 && m.limit < need {

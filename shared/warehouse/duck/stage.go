@@ -29,10 +29,15 @@ type staging struct {
 // Stage replaces the staged relation called name, and returns a subquery over it that has the given columns.
 // fill sets an item's cells in a row of nulls.
 func Stage[T any](c Conn, name string, columns []schema.Column, items []T, fill func(*T, []Cell)) (string, error) {
+	return c.StageEach(name, columns, len(items), func(i int, row []Cell) { fill(&items[i], row) })
+}
+
+// StageEach is Stage for so many items, which fill knows by number.
+func (c Conn) StageEach(name string, columns []schema.Column, count int, fill func(int, []Cell)) (string, error) {
 	row := make([]Cell, len(columns))
-	return c.stage("_skippr_stage_"+name, columns, rows{len(items), func(i int) []Cell {
+	return c.stage("_skippr_stage_"+name, columns, rows{count, func(i int) []Cell {
 		clear(row)
-		fill(&items[i], row)
+		fill(i, row)
 		return row
 	}})
 }

@@ -19,8 +19,23 @@ type extra struct {
 	of func(*fold.Row) duck.Cell
 }
 
+// Rows are a batch's folded rows, or a fold.Pile.
+type Rows interface {
+	Len() int
+	At(i int) *fold.Row
+}
+
+// RowList is Rows in a slice.
+type RowList []fold.Row
+
+// Len implements Rows.
+func (l RowList) Len() int { return len(l) }
+
+// At implements Rows.
+func (l RowList) At(i int) *fold.Row { return &l[i] }
+
 // StageRows stages folded rows for writing. guarded is as in sqlgen.Staged.
-func (t Table) StageRows(name string, rows []fold.Row, guarded bool) (sqlgen.Staged, error) {
+func (t Table) StageRows(name string, rows Rows, guarded bool) (sqlgen.Staged, error) {
 	extras := []extra{
 		{sqlgen.Column("_skippr_micros", value.BigInt), func(row *fold.Row) duck.Cell { return micros(row.Time) }},
 		{sqlgen.Hint, hint},
@@ -46,7 +61,7 @@ func (t Table) StageRows(name string, rows []fold.Row, guarded bool) (sqlgen.Sta
 }
 
 func (t Table) stageVersions(versions []fold.Row) (sqlgen.Staged, error) {
-	return t.stage("versions", versions,
+	return t.stage("versions", RowList(versions),
 		extra{sqlgen.ValidFrom, func(row *fold.Row) duck.Cell { return duck.Time(row.Time) }},
 		extra{sqlgen.Change, func(row *fold.Row) duck.Cell { return duck.Text(row.ChangeID()) }},
 		extra{sqlgen.Inherited, func(row *fold.Row) duck.Cell {
@@ -65,7 +80,7 @@ func (t Table) stageVersions(versions []fold.Row) (sqlgen.Staged, error) {
 		}})
 }
 
-func (t Table) stage(name string, rows []fold.Row, extras ...extra) (staged sqlgen.Staged, err error) {
+func (t Table) stage(name string, rows Rows, extras ...extra) (staged sqlgen.Staged, err error) {
 	staged = sqlgen.Staged{Table: t.Table, Columns: t.Key(), Kept: map[string]int{}}
 	s := t.Schema
 	place := make([]int, len(s.Columns)) // in the staged row; 0 for none, as the key is there
@@ -86,25 +101,28 @@ func (t Table) stage(name string, rows []fold.Row, extras ...extra) (staged sqlg
 			kept, staged.Kept[c.Name] = append(kept, column), len(kept)+1
 		}
 	}
-	for i := range rows {
-		for _, cell := range rows[i].Cells {
+	rereads := false
+	for i := range rows.Len() {
+		row := rows.At(i)
+		for _, cell := range row.Cells {
 			include(cell.Column)
 			staged.Bytes += len(cell.Text)
 			if cell.Presence == value.Kept {
 				keep(cell.Column)
 			}
 		}
-		for column := 0; rows[i].Elided && column < len(s.Columns); column++ {
+		for column := 0; row.Elided && column < len(s.Columns); column++ {
 			keep(column)
 		}
-		staged.Bytes += 2 * len(rows[i].Token) // with its key and its times
-		if rows[i].Deleted {
+		staged.Bytes += 2 * len(row.Token) // with its key and its times
+		if row.Deleted {
 			staged.Deleted++
 		}
+		rereads = rereads || row.Rereads
 	}
-	staged.Live = len(rows) - staged.Deleted
+	staged.Live = rows.Len() - staged.Deleted
 
-	if slices.ContainsFunc(rows, func(row fold.Row) bool { return row.Rereads }) {
+	if rereads {
 		staged.Rereads = len(kept) + 1
 	}
 	if kept != nil || staged.Rereads > 0 {
@@ -118,7 +136,8 @@ func (t Table) stage(name string, rows []fold.Row, extras ...extra) (staged sqlg
 	for _, e := range extras {
 		all = append(all, e.Column)
 	}
-	staged.Relation, err = duck.Stage(t.Conn, name, all, rows, func(row *fold.Row, values []duck.Cell) {
+	staged.Relation, err = t.StageEach(name, all, rows.Len(), func(i int, values []duck.Cell) {
+		row := rows.At(i)
 		duck.SetKey(values, row.Key)
 		for _, cell := range row.Cells {
 			values[place[cell.Column]] = duck.CellOf(cell.Value)

@@ -1,0 +1,104 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"pintail/shared/cdc"
+	"pintail/shared/kafka/gate"
+	"pintail/shared/kafka/load"
+)
+
+const (
+	// A pile is committed once it takes the memory of pileBatches, or is pileAge old. That is all that a killed run can lose.
+	pileBatches = 3
+	pileAge     = 10 * time.Second
+)
+
+// piled is what the work on a committer's pile leaves to be done once that has committed. It is all from one connector or none.
+type piled struct {
+	checkpoints map[*claim]load.Checkpoint
+	// last is the latest work, without its parts. next is the latest of its cuts' Next.
+	last work
+	next int64
+	// tables counts those of each work anew, so it says how long they would have taken one by one.
+	tables int
+	due    <-chan time.Time
+}
+
+// putOff adds work to the pile if it can. If not, it commits the pile, which that work must follow.
+func (c *committer) putOff(ctx, writing context.Context, w work) (taken bool) {
+	if c.piled.last.from != w.from {
+		c.commitPile(ctx, writing)
+	}
+	if taken = c.mayPile(writing, w); taken {
+		c.checkpoint(w)
+		taken = c.pile.Add(writing, w.Write)
+	}
+	if taken {
+		c.piled.add(w)
+	}
+	if !taken || !w.more || c.pile.Bytes() >= pileBatches*c.BatchBytes {
+		c.commitPile(ctx, writing)
+	}
+	return taken
+}
+
+// mayPile also labels a cut that may.
+func (c *committer) mayPile(writing context.Context, w work) bool {
+	deadline, bounded := writing.Deadline()
+	inTime := !bounded || c.pace.allows(c.piled.tables+w.tables(), time.Until(deadline))
+	if c.mode != cdc.Live || !c.progressed || c.outOfTime.Load() || !inTime || !w.more && c.piled.due == nil {
+		return false
+	}
+	if w.cut == nil {
+		return true
+	}
+	stopped, waits := w.from.failures(c.claims)
+	w.label()
+	return stopped == nil && !waits && !w.pauses()
+}
+
+func (p *piled) add(w work) {
+	if p.due == nil {
+		p.due, p.checkpoints = time.After(pileAge), map[*claim]load.Checkpoint{}
+	}
+	for _, part := range w.Parts {
+		for _, span := range part.Spans {
+			p.checkpoints[w.held.of(part.Batch.Source, span.Partition)] = span.Checkpoint
+		}
+	}
+	p.tables, p.last = p.tables+w.tables(), work{held: w.held, from: w.from}
+	if w.cut != nil {
+		p.last.cut, p.next = &gate.Cut{State: w.cut.State}, cmp.Or(w.cut.Next, p.next)
+		w.cut.Close()
+	}
+}
+
+// commitPile ends the run if it fails, since the reading has gone past records that are now nowhere but in Kafka.
+func (c *committer) commitPile(ctx, writing context.Context) {
+	p := c.piled
+	if c.piled = (piled{}); p.due == nil {
+		return
+	}
+	results, err := c.pile.Commit(writing)
+	if err != nil {
+		c.lostPile = writing.Err() == nil
+		c.outOfTime.Store(true)
+		return
+	}
+	for _, result := range results {
+		c.done.Add(result)
+	}
+	for claim, checkpoint := range p.checkpoints {
+		claim.committed = commitAt(checkpoint)
+	}
+	if moved := slices.Collect(maps.Keys(p.checkpoints)); p.last.cut == nil {
+		_ = c.commitOffsets(ctx, moved) // which fails the topics
+	} else {
+		_ = c.commitState(ctx, p.last, p.last.cut.State, p.next, moved)
+	}
+}
