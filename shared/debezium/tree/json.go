@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
-	"strconv"
 	"strings"
 
 	"pintail/shared/cdc"
@@ -19,6 +18,10 @@ type jsonParser struct {
 	text      string // data, aliased
 	nonFinite bool   // take a bare NaN or Infinity as a number
 	err       error
+	// If it is marking for a Pattern, marked is where the latest of its marks ends.
+	marking bool
+	marks   []mark
+	marked  int
 }
 
 const failed = -1
@@ -68,36 +71,47 @@ func (p *jsonParser) skipSpace(i int) int {
 }
 
 func (p *jsonParser) value(name string, i, depth int) int {
-	switch rest := p.text[i:]; p.at(i) {
-	case '"':
-		end, escaped, ascii := p.scanString(i + 1)
-		if end == failed {
-			return failed
-		}
-		n := p.Add(name, String)
-		n.Text, n.Escaped, n.ASCII = p.text[i+1:end], escaped, ascii
-		return end + 1
+	switch p.at(i) {
 	case '{':
 		return p.container(name, Object, '}', i, depth)
 	case '[':
 		return p.container(name, Array, ']', i, depth)
-	case 'n':
-		if strings.HasPrefix(rest, "null") {
-			p.Add(name, Null).Text = "null"
-			return i + len("null")
-		}
-	case 't', 'f':
-		if word := strconv.FormatBool(rest[0] == 't'); strings.HasPrefix(rest, word) {
-			p.Add(name, Bool).Text = word
-			return i + len(word)
-		}
-	default:
-		if end := p.scanNumber(i); end != failed {
-			p.Add(name, Number).Text = p.text[i:end]
-			return end
-		}
 	}
-	return p.fail(i)
+	n := p.Add(name, Null)
+	end := p.leaf(n, i)
+	if end == failed && p.err == nil {
+		return p.fail(i)
+	}
+	p.mark(leafKind(n), len(p.Nodes)-1, i, end, end-i)
+	return end
+}
+
+// leaf reads into n a value that has no others in it. It records an error only within a string.
+func (p *jsonParser) leaf(n *Node, i int) (end int) {
+	word := "null"
+	n.Kind, n.Escaped, n.ASCII = Null, false, false
+	switch p.at(i) {
+	case '"':
+		if end, n.Escaped, n.ASCII = p.scanString(i + 1); end == failed {
+			return failed
+		}
+		n.Kind, n.Text = String, p.text[i+1:end]
+		return end + 1
+	case 'n':
+	case 't':
+		n.Kind, word = Bool, "true"
+	case 'f':
+		n.Kind, word = Bool, "false"
+	default:
+		if end = p.scanNumber(i); end != failed {
+			n.Kind, n.Text = Number, p.text[i:end]
+		}
+		return end
+	}
+	if n.Text = word; !strings.HasPrefix(p.text[i:], word) {
+		return failed
+	}
+	return i + len(word)
 }
 
 func (p *jsonParser) container(name string, kind Kind, closer byte, start, depth int) int {
@@ -105,8 +119,9 @@ func (p *jsonParser) container(name string, kind Kind, closer byte, start, depth
 		p.err = ErrTooDeep
 		return failed
 	}
-	self := len(p.Nodes)
+	self, opened := len(p.Nodes), len(p.marks)
 	p.Add(name, kind)
+	p.mark(opening, self, start, start, 0)
 	i := p.skipSpace(start + 1)
 	for more := p.at(i) != closer; more; {
 		var member string
@@ -136,6 +151,7 @@ func (p *jsonParser) container(name string, kind Kind, closer byte, start, depth
 	}
 	p.Nodes[self].Text = p.text[start : i+1]
 	p.Close(self)
+	p.mark(closing, self, i+1, i+1, opened)
 	return i + 1
 }
 

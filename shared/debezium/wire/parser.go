@@ -61,6 +61,7 @@ type Parser struct {
 	schemas               *Schemas
 	unusable              map[SchemaID]error // so that one parser asks the registry once
 	keys, values, headers recall
+	pattern               tree.Pattern // of the values
 	protobuf              protobufReader
 }
 
@@ -76,7 +77,7 @@ func (p *Parser) Key(record *cdc.Record) (Message, error) {
 	return p.parsePart(&p.keys, &keyHeaders, record, record.Key)
 }
 
-// Value parses a record's value.
+// Value parses a record's value, which is valid until the next call.
 func (p *Parser) Value(record *cdc.Record) (Message, error) {
 	return p.parsePart(&p.values, &valueHeaders, record, record.Value)
 }
@@ -115,11 +116,18 @@ func (p *Parser) parse(r *recall, data []byte) (Message, error) {
 	if m, ok := p.parseAfterKnownSchema(r, data); ok {
 		return m, nil
 	}
-	t, err := p.Tape.ParseJSON(data)
+	t, err := p.parseJSON(r, data)
 	if err != nil {
 		return Message{}, err
 	}
 	return p.unwrap(r, t)
+}
+
+func (p *Parser) parseJSON(r *recall, data []byte) (tree.Tree, error) {
+	if r == &p.values {
+		return p.pattern.Parse(data)
+	}
+	return p.Tape.ParseJSON(data)
 }
 
 // parseAfterKnownSchema parses only the payload where the schema before it is, byte for byte, a recent one.
@@ -133,7 +141,7 @@ func (p *Parser) parseAfterKnownSchema(r *recall, data []byte) (Message, bool) {
 			continue
 		}
 		if rest, ok := strings.CutPrefix(text[len(known.text):], payloadOpening); ok {
-			payload, err := p.Tape.ParseJSON(data[len(data)-len(rest) : len(data)-1])
+			payload, err := p.parseJSON(r, data[len(data)-len(rest):len(data)-1])
 			return Message{Tree: payload, Schema: known.schema, schemaText: known.text}, err == nil
 		}
 	}

@@ -88,6 +88,11 @@ func (x *Index) IsKey(fields []value.Field) bool {
 
 // KeyColumn returns the column of a key's field, or -1.
 func (x *Index) KeyColumn(field string) int {
+	for i, part := range x.KeyPart[:min(len(x.KeyPart), len(x.state.Key))] { // which mostly comes first, and spares a lookup
+		if part >= 0 && x.state.Columns[i].Field == field {
+			return i
+		}
+	}
 	if i, ok := x.byField[field]; ok && x.KeyPart[i] >= 0 {
 		return i
 	}

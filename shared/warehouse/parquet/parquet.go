@@ -30,8 +30,9 @@ type Cell struct {
 	Bytes  string
 }
 
-// A row group is what a reader holds in memory at once, and what one of its threads takes.
-const groupRows, groupBytes = 1 << 17, 8 << 20
+// A row group is what a reader holds in memory at once, and what one of its threads takes. One of groupRows becomes one of
+// DuckDB's, which that thread compresses and stores without the log. So a file with that many rows gets wholeGroupBytes.
+const groupRows, groupBytes, wholeGroupBytes = 122_880, 8 << 20, 48 << 20
 
 const magic = "PAR1"
 
@@ -42,6 +43,7 @@ type Writer struct {
 	columns []column
 	// rows and size are those of the open group, and expected is how many rows are still to come.
 	rows, size, expected int
+	mostBytes            int
 	groups               []group
 }
 
@@ -55,7 +57,10 @@ type column struct {
 
 // NewWriter begins a file that is to have about so many rows.
 func NewWriter(out io.Writer, kinds []Kind, rows int) *Writer {
-	w := &Writer{out: bufio.NewWriterSize(out, 32<<10), columns: make([]column, len(kinds)), expected: rows}
+	w := &Writer{out: bufio.NewWriterSize(out, 32<<10), columns: make([]column, len(kinds)), expected: rows, mostBytes: groupBytes}
+	if rows >= groupRows {
+		w.mostBytes = wholeGroupBytes
+	}
 	for i, kind := range kinds {
 		w.columns[i].kind = kind
 	}
@@ -90,7 +95,7 @@ func (w *Writer) Append(row []Cell) error {
 	}
 	w.rows, w.expected = w.rows+1, w.expected-1
 	switch {
-	case w.rows == groupRows, w.size >= groupBytes:
+	case w.rows == groupRows, w.size >= w.mostBytes:
 		w.endGroup()
 	case w.rows == sampleRows:
 		w.reserve()
@@ -102,7 +107,7 @@ const sampleRows = 64
 
 // reserve makes room for the rest of the group, going by its first rows.
 func (w *Writer) reserve() {
-	samples := max(min(w.expected/sampleRows+1, groupRows/sampleRows, groupBytes/(w.size+1)), 0)
+	samples := max(min(w.expected/sampleRows+1, groupRows/sampleRows, w.mostBytes/(w.size+1)), 0)
 	for i := range w.columns {
 		c := &w.columns[i]
 		c.values = slices.Grow(c.values, len(c.values)*samples*9/8)
