@@ -32,49 +32,19 @@ func (w work) tables() (n int) {
 	return n
 }
 
-// committer takes a run's work to the warehouse. The reading goroutine calls feed, and another calls serve.
+// committer takes a run's work to the warehouse. The reading goroutine calls feed, a second decode, and a third serve.
 type committer struct {
 	*run
+	fed   chan fed
 	queue chan work
-	// served belongs to feed.
-	served map[string]time.Time
-	pace   pace
-	pile   *load.Pile
-	piled  piled
+	pace  pace
+	pile  *load.Pile
+	piled piled
 	// progressed says that the warehouse has taken a write. Until it has, running out of time is
 	// an error: a warehouse that hangs must not look like a backlog.
 	progressed bool
 	// outOfTime is set once a part has been left for the next run. Nothing after it may be committed.
 	outOfTime atomic.Bool
-}
-
-// feed decodes and queues what has been read, apart from what a gate holds back, and reports whether there is time for more.
-// late says that the time for reading is over.
-func (c *committer) feed(ctx context.Context, late bool) (more bool) {
-	backlogs, held := c.claims.takeRead()
-	backlogs = c.fillGates(ctx, backlogs)
-	unread := c.claims.remaining().own > 0
-	for _, from := range c.gates {
-		for !c.outOfTime.Load() && c.isGoing(from) {
-			cut := from.Release(late)
-			if cut == nil {
-				break
-			}
-			c.queue <- work{cut.Decode(ctx), held, from, cut, unread}
-		}
-	}
-	orderCommits(backlogs, c.served)
-	for len(backlogs) > 0 && !c.outOfTime.Load() {
-		w := work{held: held}
-		w.Parts, backlogs = c.Loader.Take(ctx, backlogs)
-		w.more = unread || len(backlogs) > 0
-		c.queue <- w
-		// A topic that was split is now last, and need not be decoded further if it has failed.
-		if last := len(backlogs) - 1; last >= 0 && c.claims.hasFailed(backlogs[last].Topic) {
-			backlogs = slices.Delete(backlogs, last, last+1)
-		}
-	}
-	return !c.outOfTime.Load()
 }
 
 // serve commits all the work that is queued, or as much as fits before ctx's deadline.

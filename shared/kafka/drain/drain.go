@@ -1,7 +1,7 @@
 // Package drain reads Kafka itself, and owns what a consumer group's offsets mean.
 //
 // A drain, a follower's round and a replay are each a run. A run surveys the topics and claims their partitions.
-// One goroutine then reads and decodes, through a gate where a connector has a transaction topic, and another commits.
+// One goroutine then reads, through a gate where a connector has a transaction topic, a second decodes, and a third commits.
 package drain
 
 import (

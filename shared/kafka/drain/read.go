@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// DefaultBatchBytes keeps a drain's two batches, the fetch buffers and DuckDB within 1 GB.
+	// DefaultBatchBytes keeps a drain's batches, the fetch buffers and DuckDB within 1 GB.
 	DefaultBatchBytes = 48 << 20
 	pollWait          = 100 * time.Millisecond
-	// pollRecords is how far a batch can pass its bound.
+	// pollRecords are taken until their weight is known.
 	pollRecords = 100
 )
 
-// load reads until the ends are reached or reading ends, and commits for as long as ctx lasts. It fetches
-// and decodes a batch while another goroutine commits the one before, so at most two are in memory.
+// load reads until the ends are reached or reading ends, and commits for as long as ctx lasts. It fetches a batch
+// while one goroutine decodes the one before, and another commits the one before that, so at most three are in memory.
 func (r *run) load(ctx, reading context.Context) (err error) {
 	check := r.checks()
 	if ctx, err = r.enterGroup(ctx); err != nil {
@@ -41,12 +41,13 @@ func (r *run) load(ctx, reading context.Context) (err error) {
 	}
 	defer r.reader.Close()
 
-	c := &committer{run: r, queue: make(chan work), served: r.survey.served(), pile: r.Loader.NewPile()}
+	c := &committer{run: r, fed: make(chan fed), queue: make(chan work), pile: r.Loader.NewPile()}
 	var committing sync.WaitGroup
+	committing.Go(func() { c.decode(ctx) })
 	committing.Go(func() { c.serve(ctx) })
 	err = r.read(reading, func() bool { return c.feed(ctx, false) })
 	c.feed(ctx, reading.Err() != nil && ctx.Err() == nil)
-	close(c.queue)
+	close(c.fed)
 	committing.Wait()
 	for _, from := range r.gates {
 		from.Close()
@@ -90,12 +91,13 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 			weight, looked = 0, time.Now()
 		}
 
-		more, err := r.poll(ctx)
+		bound := r.batchBound(weight, left.own)
+		more, err := r.poll(ctx, max(bound-weight, 0))
 		if err != nil {
 			return err
 		}
 		weight += more
-		if weight >= r.BatchBytes || r.follow && time.Since(flushed) >= linger || paused != nil && !r.claims.hasUnread(wanted) {
+		if weight >= bound || r.follow && time.Since(flushed) >= linger || paused != nil && !r.claims.hasUnread(wanted) {
 			if !flush() {
 				return nil
 			}
@@ -110,12 +112,16 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 }
 
 // poll moves fetched records to their claims, with no rebalance in between, and returns their weight.
-func (r *run) poll(ctx context.Context) (weight int, failure error) {
+// It takes as many as should fill a batch's room, since the client fetches again only once it has handed over all.
+func (r *run) poll(ctx context.Context, room int) (weight int, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, pollWait)
 	defer cancel()
-	most := min(pollRecords, 1+r.BatchBytes/load.RecordOverhead)
+	most, taken := min(pollRecords, 1+room/load.RecordOverhead), 0
+	if r.recordWeight > 0 {
+		most = 1 + room/r.recordWeight
+	}
 	r.reader.Poll(ctx, most, func(id client.PartitionID, fetched kgo.FetchPartition) {
-		weight += r.claims.read(id, fetched)
+		weight, taken = weight+r.claims.read(id, fetched), taken+len(fetched.Records)
 		switch _, truncated := errors.AsType[*kgo.ErrDataLoss](fetched.Err); {
 		case fetched.Err == nil, truncated:
 		case id.Topic != "":
@@ -126,5 +132,6 @@ func (r *run) poll(ctx context.Context) (weight int, failure error) {
 			failure = r.admin.Explain(fetched.Err)
 		}
 	})
+	r.recordWeight = weight / max(taken, 1)
 	return weight, failure
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"pintail/shared/cdc"
@@ -35,6 +36,10 @@ type run struct {
 	gates  gates
 	claims *claims
 	reader *client.Reader
+	// recordWeight is the mean among the records of the latest poll.
+	recordWeight int
+	// unpiled is set once the pile has left work to be written by itself.
+	unpiled atomic.Bool
 
 	done         load.Tally
 	behind, held int64
@@ -64,7 +69,7 @@ func (r *run) drain(ctx context.Context) (Report, error) {
 func (r *run) finish(ctx context.Context) (_ Report, err error) {
 	// An idle run does not even join the group, which takes seconds on a real cluster.
 	if len(r.survey.Logs) > 0 && (r.survey.needsWork() || r.checks() || r.gates.areDue()) {
-		reading, cancel := beforeDeadline(ctx, 3, 90*time.Second) // in time for the last two batches to be written
+		reading, cancel := beforeDeadline(ctx, 3, 90*time.Second) // in time for the last batches to be written
 		defer cancel()
 		err = r.load(ctx, reading)
 	}
