@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,11 +36,12 @@ func (w work) tables() (n int) {
 // committer takes a run's work to the warehouse. The reading goroutine calls feed, a second decode, and a third serve.
 type committer struct {
 	*run
-	fed   chan fed
-	queue chan work
-	pace  pace
-	pile  *load.Pile
-	piled piled
+	fed       chan fed
+	undecoded sync.WaitGroup
+	queue     chan work
+	pace      pace
+	pile      *load.Pile
+	piled     piled
 	// progressed says that the warehouse has taken a write. Until it has, running out of time is
 	// an error: a warehouse that hangs must not look like a backlog.
 	progressed bool

@@ -26,7 +26,7 @@ func TestDrainLoadsInBoundedBatchesThenLeavesTheWarehouseAsleep(t *testing.T) {
 	w := newWorld(t)
 	must(t, w.cluster.CreateTopic("__debezium-heartbeat.shop", 1, nil))
 	must(t, w.cluster.CreateTopic("shop_public_other", 1, nil))
-	w.Topics, w.Pattern, w.BatchBytes = []string{orders}, `.*heartbeat\..*|shop`, 50_000
+	w.Topics, w.Pattern, w.BatchBytes = []string{orders}, `.*heartbeat\..*|shop`, 5_000
 	w.produce(orders, 0, creates(1, 200)...)
 	w.produce(orders, 1, creates(201, 300)...)
 	w.produce("shop_public_other", 0, creates(1, 1)...)
@@ -83,11 +83,11 @@ func TestNoOffsetPassesAFailedBatch(t *testing.T) {
 	w := newWorld(t)
 	w.BatchBytes = 1
 	w.produce(orders, 0, creates(1, 5)...)
-	// The second batch fails for good; had the third been tried, it would have gone through.
+	// The second batch fails for good, on a pile and then by itself. Had the third been tried, it would have gone through.
 	var failures atomic.Int32
 	w.Loader.OnBatch = func(cdc.Result) {
 		w.before.CompareAndSwap(nil, new(func(string) error {
-			if failures.Add(1) <= 4 {
+			if failures.Add(1) <= 8 {
 				return errors.New("connection reset")
 			}
 			return nil

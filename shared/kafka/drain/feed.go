@@ -25,13 +25,22 @@ func (c *committer) feed(ctx context.Context, late bool) (more bool) {
 			if cut == nil {
 				break
 			}
-			c.fed <- fed{work: work{held: held, from: from, cut: cut, more: unread}}
+			c.send(fed{work: work{held: held, from: from, cut: cut, more: unread}})
 		}
 	}
 	if len(backlogs) > 0 {
-		c.fed <- fed{work{held: held, more: unread}, backlogs}
+		c.send(fed{work{held: held, more: unread}, backlogs})
 	}
 	return !c.outOfTime.Load()
+}
+
+// send waits until all before it is decoded, unless it is only a piece.
+func (c *committer) send(next fed) {
+	if next.cut != nil || !c.inPieces() {
+		c.undecoded.Wait()
+	}
+	c.undecoded.Add(1)
+	c.fed <- next
 }
 
 // decode queues all that is fed.
@@ -55,5 +64,6 @@ func (c *committer) decode(ctx context.Context) {
 				backlogs = slices.Delete(backlogs, last, last+1)
 			}
 		}
+		c.undecoded.Done()
 	}
 }

@@ -16,18 +16,13 @@ const (
 	// A pile is committed once it takes the memory of pileBatches, or is pileAge old. That is all that a killed run can lose.
 	pileBatches = 3
 	pileAge     = 10 * time.Second
-	// pieceBytes bounds a batch that is likely to be piled. A larger one would save no statement, and take more memory.
-	pieceBytes = 8 << 20
+	// pieceBytes ends a batch that is likely to be piled. A larger one would save no statement, and take more memory.
+	// piecesAhead may wait to be decoded, so that the brokers are kept busy.
+	pieceBytes, piecesAhead = 6 << 20, 4
 )
 
-// batchBound returns the weight at which a batch is full, given its weight so far and the offsets that are left to read.
-func (r *run) batchBound(weight int, unread int64) int {
-	isBacklog := int64(weight)+unread*int64(r.recordWeight) > int64(r.BatchBytes)
-	if r.mode == cdc.Live && isBacklog && !r.unpiled.Load() {
-		return min(r.BatchBytes, pieceBytes)
-	}
-	return r.BatchBytes
-}
+// inPieces reports whether the next batch is likely to be piled.
+func (r *run) inPieces() bool { return r.mode == cdc.Live && r.backlogged && !r.unpiled.Load() }
 
 // piled is what the work on a committer's pile leaves to be done once that has committed. It is all from one connector or none.
 type piled struct {

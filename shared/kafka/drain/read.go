@@ -41,7 +41,7 @@ func (r *run) load(ctx, reading context.Context) (err error) {
 	}
 	defer r.reader.Close()
 
-	c := &committer{run: r, fed: make(chan fed), queue: make(chan work), pile: r.Loader.NewPile()}
+	c := &committer{run: r, fed: make(chan fed, piecesAhead), queue: make(chan work), pile: r.Loader.NewPile()}
 	var committing sync.WaitGroup
 	committing.Go(func() { c.decode(ctx) })
 	committing.Go(func() { c.serve(ctx) })
@@ -91,13 +91,14 @@ func (r *run) read(ctx context.Context, flush func() (more bool)) error {
 			weight, looked = 0, time.Now()
 		}
 
-		bound := r.batchBound(weight, left.own)
-		more, err := r.poll(ctx, max(bound-weight, 0))
+		r.backlogged = r.backlogged || int64(weight)+left.own*int64(r.recordWeight) > 2*int64(r.BatchBytes)
+		more, err := r.poll(ctx, r.BatchBytes-weight)
 		if err != nil {
 			return err
 		}
 		weight += more
-		if weight >= bound || r.follow && time.Since(flushed) >= linger || paused != nil && !r.claims.hasUnread(wanted) {
+		full := weight >= r.BatchBytes || r.inPieces() && weight >= pieceBytes
+		if full || r.follow && time.Since(flushed) >= linger || paused != nil && !r.claims.hasUnread(wanted) {
 			if !flush() {
 				return nil
 			}

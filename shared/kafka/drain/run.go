@@ -38,8 +38,9 @@ type run struct {
 	reader *client.Reader
 	// recordWeight is the mean among the records of the latest poll.
 	recordWeight int
-	// unpiled is set once the pile has left work to be written by itself.
-	unpiled atomic.Bool
+	// backlogged is set once it has seemed to have several batches to read, and unpiled once one was written by itself.
+	backlogged bool
+	unpiled    atomic.Bool
 
 	done         load.Tally
 	behind, held int64
