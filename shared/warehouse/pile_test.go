@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"pintail/shared/cdc"
@@ -42,44 +41,39 @@ func (w *world) pileUp(batches []cdc.Batch) (piled, lost int) {
 // The records are in order, or lack some, or have neighbours swapped, so that both the guards and the evidence matter.
 func TestPilesLeaveWhatTheirBatchesWouldOneByOne(t *testing.T) {
 	var piled, lost int
-	var counting sync.Mutex
-	t.Run("seeds", func(t *testing.T) {
-		for seed := range 6 {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				w := newWorld(t, []duck.Staging{duck.StageTemp, duck.StageParquet}[seed%2])
-				random, twin := rand.New(rand.NewPCG(uint64(seed), 1)), w.sibling("twin")
-				records := newModel(random, false).publish(random, w)
-				clear(w.offsets)
-				var batches, same []cdc.Batch
-				for chunk := range slices.Chunk(records, 4) {
-					if roll := random.IntN(8); seed%3 == 1 && roll == 0 {
-						continue
-					} else if seed%3 == 2 && roll == 0 && chunk[0].Op != cdc.Read {
-						chunk = append(slices.Clone(chunk), records[random.IntN(len(records))])
-					}
-					var changes []cdc.Change
-					for _, c := range chunk {
-						changes = append(changes, w.in(c.Record.Partition, c))
-					}
-					batches, same = append(batches, w.with(changes...)), append(same, twin.with(changes...))
+	for seed := range 6 {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := newWorld(t, []duck.Staging{duck.StageTemp, duck.StageParquet}[seed%2])
+			random, twin := rand.New(rand.NewPCG(uint64(seed), 1)), w.sibling("twin")
+			records := newModel(random, false).publish(random, w)
+			clear(w.offsets)
+			var batches, same []cdc.Batch
+			for chunk := range slices.Chunk(records, 4) {
+				if roll := random.IntN(8); seed%3 == 1 && roll == 0 {
+					continue
+				} else if seed%3 == 2 && roll == 0 && chunk[0].Op != cdc.Read {
+					chunk = append(slices.Clone(chunk), records[random.IntN(len(records))])
 				}
-				p, l := w.pileUp(batches)
-				for _, batch := range same {
-					must(w.Apply(t.Context(), batch))(t)
+				var changes []cdc.Change
+				for _, c := range chunk {
+					changes = append(changes, w.in(c.Record.Partition, c))
 				}
-				for _, query := range []string{
-					"SELECT * EXCLUDE (_skippr_synced_at) FROM shop.orders ORDER BY id",
-					"SELECT * EXCLUDE (_skippr_synced_at) FROM shop._skippr_tombstones_orders ORDER BY id",
-					"SELECT health, progress->'p0', state->>'$.findings[*].kind' FROM _skippr.tables WHERE table_name = 'orders'",
-				} {
-					w.expect(query, w.sql(strings.ReplaceAll(query, "orders", "twin"))...)
-				}
-				counting.Lock()
-				defer counting.Unlock()
-				piled, lost = piled+p, lost+l
-			})
-		}
-	})
+				batches, same = append(batches, w.with(changes...)), append(same, twin.with(changes...))
+			}
+			p, l := w.pileUp(batches)
+			for _, batch := range same {
+				must(w.Apply(t.Context(), batch))(t)
+			}
+			for _, query := range []string{
+				"SELECT * EXCLUDE (_skippr_synced_at) FROM shop.orders ORDER BY id",
+				"SELECT * EXCLUDE (_skippr_synced_at) FROM shop._skippr_tombstones_orders ORDER BY id",
+				"SELECT health, progress->'p0', state->>'$.findings[*].kind' FROM _skippr.tables WHERE table_name = 'orders'",
+			} {
+				w.expect(query, w.sql(strings.ReplaceAll(query, "orders", "twin"))...)
+			}
+			piled, lost = piled+p, lost+l
+		})
+	}
 	if piled < 60 || lost == 0 {
 		t.Errorf("%d batches were piled, and %d piles lost", piled, lost)
 	}

@@ -49,16 +49,16 @@ func TestABacklogIsFoldedIntoOneWriteAfterItsFirstBatch(t *testing.T) {
 func TestALostPileIsReadAgainBatchByBatch(t *testing.T) {
 	w := newWorld(t)
 	w.backlog()
-	// Only the stored rows can show that this update has none.
+	// Only the stored rows can show that this update has none. The next one replaces it on the pile.
 	w.produce(orders, 0, messages.Postgres("u", 10_000, messages.Row("id", 777)))
-	w.produce(orders, 0, creates(2001, 2100)...)
+	w.produce(orders, 0, append(creates(2001, 2100), messages.Postgres("u", 30_000, messages.Row("id", 777)))...)
 	report := w.drain()
 	w.expectIncomplete(report, "id=777")
-	if r := report.Results[0]; r.Upserted+r.Deleted+r.Superseded != 511 {
+	if r := report.Results[0]; r.Upserted+r.Deleted+r.Superseded != 512 {
 		t.Errorf("got %+v", r.Counts)
 	}
 	w.expect(orderCount, "191")
-	w.expectOffsets(orders, 511)
+	w.expectOffsets(orders, 512)
 }
 
 func TestNoOffsetPassesAPileThatWasNotWritten(t *testing.T) {
