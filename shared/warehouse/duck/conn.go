@@ -98,6 +98,7 @@ func (c Conn) send(statement string, run func(context.Context) error) error {
 func (c Conn) Change(statement string, args ...any) (int64, error) {
 	var changed int64
 	err := c.send(statement, func(ctx context.Context) error {
+		statement, args := c.withFileArguments(statement, args)
 		result, err := c.conn.ExecContext(ctx, statement, args...)
 		if err == nil {
 			changed, err = result.RowsAffected()

@@ -77,6 +77,22 @@ func (c Conn) stage(name string, columns []schema.Column, all rows) (string, err
 	return "(SELECT " + strings.Join(casts, ", ") + " FROM " + source + " AS staged)", nil
 }
 
+// withFileArguments makes arguments of the staged files in a statement that has no others. DuckDB plans a statement that
+// reads a file when it is prepared and again when it runs, unless the file is unknown until then. MotherDuck gets it as it is.
+func (c Conn) withFileArguments(statement string, args []any) (string, []any) {
+	if args != nil || IsMotherDuck(c.db.options.Target) || !strings.Contains(statement, "read_parquet(") {
+		return statement, args
+	}
+	for _, file := range c.staged {
+		pattern := unglobbed.Replace(file)
+		if call := "read_parquet(" + sqlgen.Literal(pattern); file != "" && strings.Contains(statement, call) {
+			args = append(args, pattern)
+			statement = strings.ReplaceAll(statement, call, fmt.Sprint("read_parquet($", len(args)))
+		}
+	}
+	return statement, args
+}
+
 // unglobbed keeps DuckDB from taking a path for a pattern.
 var unglobbed = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
