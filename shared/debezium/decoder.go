@@ -41,6 +41,7 @@ func (d *Decoder) DecodeInto(
 	run.batch.Changes = slices.Grow(room[:0], len(records))
 	for i := range records {
 		record := &records[i]
+		run.rows.done, run.rows.left = i, len(records)-i
 		run.nextRecord()
 		switch err := run.decode(record); {
 		case err == nil:

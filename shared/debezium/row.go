@@ -27,9 +27,10 @@ type rowReader struct {
 	context rowContext
 	latest  arrangement
 
-	slab     []value.Field
-	slabSize int
-	flags    []bool // a slab for Had
+	// The slab is sized for the records that are left, going by the fields that were allocated for those done.
+	slab                  []value.Field
+	done, left, allocated int
+	flags                 []bool // a slab for Had
 }
 
 // column is all that is decided once about a field: nothing here depends on its value.
@@ -225,9 +226,10 @@ func (r *rowReader) cell(t tree.Tree, c *column) (v value.Value, err error) {
 // allocate returns room for n fields, from a slab that many rows share.
 func (r *rowReader) allocate(n int) []value.Field {
 	if len(r.slab) < n {
-		r.slabSize = min(2*r.slabSize+16, 2048)
-		r.slab = make([]value.Field, max(n, r.slabSize))
+		const least, most = 16, 4096
+		r.slab = make([]value.Field, max(n, least, min(r.allocated*r.left/max(r.done, 1), most)))
 	}
+	r.allocated += n
 	fields := r.slab[:0:n]
 	r.slab = r.slab[n:]
 	return fields

@@ -9,13 +9,13 @@ import (
 )
 
 // A collection comes after as much has been allocated as there is room, and costs by the live memory that has pointers.
-// So room goes by that, up to usualRoom. A large heap gets only a share, since there memory matters more.
+// So room goes by that, up to usualRoom. A large heap may grow by only a half, since there memory matters more.
 const leastRoom, usualRoom = 32 << 20, 256 << 20
 
 // percent returns the GOGC for a live heap, of which some is scanned.
 func percent(live, scanned int64) int {
 	live = max(live, 4<<20)
-	return int(100 * max(leastRoom, min(4*scanned-leastRoom, usualRoom), live/2) / live)
+	return int(100 * max(leastRoom, min(4*scanned-leastRoom, usualRoom), min(live, usualRoom/2), live/2) / live)
 }
 
 // Pace sets the collector's pace anew after each collection, unless GOGC is set.

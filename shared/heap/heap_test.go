@@ -8,7 +8,8 @@ func TestRoomGoesByWhatACollectionScans(t *testing.T) {
 		live, scanned, room int64 // in MiB
 	}{
 		{"a small heap", 8, 4, 32},
-		{"a batch of raw records", 64, 8, 32},
+		{"a pile", 64, 8, 64},
+		{"a batch of large rows", 512, 8, 256},
 		{"a decoded batch", 64, 40, 128},
 		{"a backlog's two batches", 256, 128, 256},
 		{"a large heap", 2048, 1024, 1024},

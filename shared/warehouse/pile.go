@@ -31,6 +31,8 @@ type piled struct {
 	*transition
 	rows   *fold.Pile
 	result cdc.Result
+	// reads says that some of the rows are a snapshot's.
+	reads bool
 }
 
 // layer is a batch that its table's part of a pile can take.
@@ -132,6 +134,7 @@ func (t *piled) add(l layer) {
 	t.to, t.state, t.writes, t.consistent = next.to, cmp.Or(next.state, t.state), t.writes || next.writes, next.consistent
 	t.to.Stamp.Commits = t.from.Stamp.Commits + 1
 
+	t.reads = t.reads || l.plan.HasReads()
 	t.did.Add(l.folded.Counts)
 	t.did.Add(t.rows.Add(l.rows))
 	if l.plan.FirstChange.Year() <= lastYear {
@@ -169,6 +172,7 @@ func (p *Pile) Commit(ctx context.Context) (results []cdc.Result, err error) {
 func (s Session) commitPiled(tables []*piled) (err error) {
 	var all []*transition
 	var writes []*write
+	fills := false
 	for i, t := range tables {
 		all = append(all, t.transition)
 		if t.rows.Len() == 0 {
@@ -181,7 +185,10 @@ func (s Session) commitPiled(tables []*piled) (err error) {
 		if err := s.MakeRoom(len(t.to.State.Schema.Columns), w.rows.IsBulk()); err != nil {
 			return err
 		}
-		writes = append(writes, w)
+		writes, fills = append(writes, w), fills || t.reads && w.rows.IsBulk()
+	}
+	if err := s.SetFilling(fills); err != nil {
+		return err
 	}
 	return s.commit(func() (err error) {
 		for _, w := range writes {
