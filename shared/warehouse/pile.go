@@ -101,7 +101,7 @@ func (p *Pile) fit(s Session, batch cdc.Batch) (l layer, err error) {
 	}
 	l.folded, err = plan.Fold(nil, false)
 	_, telling := plan.Conclude(l.folded)
-	fits := false
+	var fits bool
 	if l.rows, fits = l.on.rows.Fit(l.folded.Rows); telling || !fits {
 		return l, errUnpiled
 	}
@@ -112,7 +112,8 @@ func (p *Pile) fit(s Session, batch cdc.Batch) (l layer, err error) {
 func (t Table) mayPile(batch *cdc.Batch) bool {
 	_, routed := merge.ShowsRouting(batch, t.Name, t.State)
 	own := t.Source == batch.Source && t.Created() && len(t.Progress) > 0 && t.head == nil && !routed
-	return own && !t.Paused() && !t.succeeds && !t.State.IsAbandoned() && t.State.History != table.On && !t.State.Schema.Key.Keyless()
+	plain := t.State.History != table.On && !t.State.Schema.Key.Keyless()
+	return own && plain && !t.Paused() && !t.succeeds && !t.State.IsAbandoned()
 }
 
 func (t *piled) add(l layer) {
