@@ -45,12 +45,12 @@ type layer struct {
 // NewPile returns an empty pile.
 func (w *Warehouse) NewPile() *Pile { return &Pile{w: w} }
 
-// Bytes returns about how much memory the pile takes.
-func (p *Pile) Bytes() (bytes int) {
+// Size returns how many rows the pile has, and about how much memory they take.
+func (p *Pile) Size() (rows, bytes int) {
 	for _, t := range p.tables {
-		bytes += t.rows.Bytes()
+		rows, bytes = rows+t.rows.Len(), bytes+t.rows.Bytes()
 	}
-	return bytes
+	return rows, bytes
 }
 
 var errUnpiled = errors.New("the batch cannot be piled")

@@ -16,6 +16,8 @@ const (
 	// A pile is committed once it takes the memory of pileBatches, or is pileAge old. That is all that a killed run can lose.
 	pileBatches = 3
 	pileAge     = 10 * time.Second
+	// DuckDB holds several copies of the 2,048 rows that it is writing, so a pile of rows over largeRow ends at one batch's memory.
+	largeRow = 16 << 10
 	// pieceBytes ends a batch that is likely to be piled. A larger one would save no statement, and take more memory.
 	// piecesAhead may wait to be decoded, so that the brokers are kept busy.
 	pieceBytes, piecesAhead = 6 << 20, 4
@@ -49,10 +51,15 @@ func (c *committer) putOff(ctx, writing context.Context, w work) (taken bool) {
 	} else if c.progressed {
 		c.unpiled.Store(true)
 	}
-	if !taken || !w.more || c.pile.Bytes() >= pileBatches*c.BatchBytes {
+	if !taken || !w.more || c.pileIsFull() {
 		c.commitPile(ctx, writing)
 	}
 	return taken
+}
+
+func (c *committer) pileIsFull() bool {
+	rows, bytes := c.pile.Size()
+	return bytes >= pileBatches*c.BatchBytes || bytes >= c.BatchBytes && bytes > rows*largeRow
 }
 
 // mayPile also labels a cut that may.

@@ -3,6 +3,7 @@ package drain_test
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -44,6 +45,23 @@ func TestABacklogIsFoldedIntoOneWriteAfterItsFirstBatch(t *testing.T) {
 	w.produce(orders, 0, messages.Postgres("c", 20_000, messages.Row("id", 10)))
 	w.expectIncomplete(w.drain(), "")
 	w.expect(orderCount, "91")
+}
+
+func TestAPileOfLargeRowsEndsAtTheSizeOfABatch(t *testing.T) {
+	const rowsPerBatch, rowBytes = 4, 20_000
+	w := newWorld(t)
+	w.BatchBytes = rowsPerBatch * rowBytes
+	for id := 1; id <= 400; id++ {
+		w.produce(orders, 0, messages.Postgres("c", uint64(10*id), messages.Row("id", id, "body", strings.Repeat("x", rowBytes))))
+	}
+	var writes []int
+	w.Loader.OnBatch = func(r cdc.Result) { writes = append(writes, r.Upserted) }
+	w.expectIncomplete(w.drain(), "")
+	// The first batch is read before the size of a record is known.
+	if len(writes) < 2 || slices.Max(writes[1:]) > 2*rowsPerBatch {
+		t.Errorf("the writes had %d rows", writes)
+	}
+	w.expect(orderCount, "400")
 }
 
 func TestALostPileIsReadAgainBatchByBatch(t *testing.T) {
