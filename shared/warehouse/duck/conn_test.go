@@ -28,3 +28,32 @@ func TestATransactionSendsNothingAfterItsFirstError(t *testing.T) {
 		t.Errorf("got %v after %q, counted as %d; want a final error after %q", err, sent, db.Sent(), want)
 	}
 }
+
+func TestAQueryIsRightWhileAnotherConnectionCommits(t *testing.T) {
+	options := duck.Options{Target: filepath.Join(t.TempDir(), "shop.duckdb")}
+	reader, writer := duck.New(options, func() {}), duck.New(options, func() {})
+	defer func() { _, _ = reader.Close(), writer.Close() }()
+	write := func(statement string) {
+		if err := writer.Try(t.Context(), func(c duck.Conn) error { return c.Exec(statement) }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range 40 {
+		// While the table is empty, its statistics say that a text fits one byte.
+		write("CREATE OR REPLACE TABLE names (id VARCHAR, name VARCHAR)")
+		var got []string
+		read := make(chan error, 1)
+		go func() {
+			read <- reader.Try(t.Context(), func(c duck.Conn) (err error) {
+				for err == nil && len(got) == 0 {
+					got, err = duck.List[string](c.Query("SELECT name FROM names ORDER BY id"))
+				}
+				return err
+			})
+		}()
+		write("INSERT INTO names VALUES ('a', 'shop'), ('b', 'orders')")
+		if err := <-read; err != nil || !slices.Equal(got, []string{"shop", "orders"}) {
+			t.Fatalf("got %q and %v", got, err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -33,14 +34,29 @@ func unlessEnough(err error) error {
 
 // Each scans every row into targets, and then calls each.
 func (q Query) Each(each func() error, targets ...any) error {
-	return q.read(func(rows *sql.Rows) (err error) {
+	scan := func(rows *sql.Rows) (err error) {
 		for err == nil && rows.Next() {
 			if err = rows.Scan(targets...); err == nil {
 				err = each()
 			}
 		}
 		return err
-	})
+	}
+	return q.conn.inOneSnapshot(func() error { return q.read(scan) })
+}
+
+// inOneSnapshot has a local file plan and run a query in one transaction. The driver would use two, and DuckDB trusts the
+// statistics that it planned by: rows that another connection committed in between would be left out, or garbled.
+func (c Conn) inOneSnapshot(query func() error) error {
+	if c.schemas != nil || IsMotherDuck(c.db.options.Target) {
+		return query()
+	}
+	c.ctx = context.WithoutCancel(c.ctx) // or the transaction could be left open
+	if err := c.execLocally("BEGIN"); err != nil {
+		return err
+	}
+	err := query()
+	return cmp.Or(err, c.execLocally("COMMIT"))
 }
 
 func (q Query) read(all func(*sql.Rows) error) error {
