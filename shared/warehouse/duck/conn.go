@@ -52,11 +52,7 @@ func (c Conn) bounded(call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout())
 	defer cancel()
 	var err error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		err = call(ctx)
-	}()
+	done := onThread(func() { err = call(ctx) })
 	select {
 	case <-done:
 	case <-ctx.Done():

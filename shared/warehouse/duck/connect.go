@@ -81,7 +81,7 @@ type connection struct {
 	// lastHold is how long the last transaction that committed was open.
 	lastHold time.Duration
 	// hung, if set, closes when a call that ignored its deadline returns.
-	hung chan struct{}
+	hung <-chan struct{}
 	// spoiled, if set, is why no further statement may be sent: a transaction may still be open.
 	spoiled error
 	// schemas, unless nil, are those that the open transaction has made sure of, and failed is its first error.
@@ -90,12 +90,13 @@ type connection struct {
 	staging
 }
 
-func (c *connection) close() error {
+func (c *connection) close() (err error) {
 	release := func() error { // the request goes last, so that the lender finds the file free
 		return redacted(errors.Join(os.RemoveAll(c.folder), c.instance.close(), c.request.Unlock()), c.token)
 	}
 	if c.hung == nil {
-		return release()
+		<-onThread(func() { err = release() }) // closing a file checkpoints it
+		return err
 	}
 	go func() {
 		<-c.hung
