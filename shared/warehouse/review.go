@@ -81,6 +81,7 @@ func (s Session) review(t *transition, todo agenda) (Table, error) {
 // checkFindings clears those of a table's findings whose rows, or dead letters, are gone.
 func checkFindings(t *storage.Table, source string) (err error) {
 	witnesses := map[string]string{} // by condition, which the findings of one migration share
+	var standing []health.Finding
 	for _, f := range t.Findings {
 		stands := true
 		switch {
@@ -97,14 +98,14 @@ func checkFindings(t *storage.Table, source string) (err error) {
 			}
 			f.Basis.Witness, stands = witnesses[old], witnesses[old] != ""
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case stands:
-			t.Findings.Raise(f)
-		default:
-			t.Findings.Clear(f.Same)
+		}
+		if stands {
+			standing = append(standing, f)
 		}
 	}
+	t.Findings = nil
+	t.Findings.Raise(standing...)
 	return nil
 }

@@ -10,14 +10,16 @@ import (
 // Findings is all that is known to be amiss with one table. A change to it never shows in a copy.
 type Findings []Finding
 
-// Raise adds a finding, in place of any that is the Same.
-func (all *Findings) Raise(f Finding) {
-	f.Remedy, f.Time = cmp.Or(f.Remedy, rules[f.Kind].remedy), f.Time.UTC()
+// Raise adds findings, each in place of any that is the Same. Each call copies the list, so give it many at once.
+func (all *Findings) Raise(found ...Finding) {
 	*all = slices.Clone(*all)
-	if i := slices.IndexFunc(*all, f.Same); i >= 0 {
-		(*all)[i] = f
-	} else {
-		*all = append(*all, f)
+	for _, f := range found {
+		f.Remedy, f.Time = cmp.Or(f.Remedy, rules[f.Kind].remedy), f.Time.UTC()
+		if i := slices.IndexFunc(*all, f.Same); i >= 0 {
+			(*all)[i] = f
+		} else {
+			*all = append(*all, f)
+		}
 	}
 }
 

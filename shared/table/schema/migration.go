@@ -186,11 +186,13 @@ func (m *migrations) migrate(c order.Placed, next Latest) {
 			d.moved = append(d.moved, to)
 		}
 	}
+	var found []health.Finding
 	for _, f := range m.judge(d, m.known) {
 		if !m.isVouched(next.Find(f.Column)) {
-			m.Findings.Raise(f.At(c.Token.Rank(), c.When()).Over(next.older()))
+			found = append(found, f.At(c.Token.Rank(), c.When()).Over(next.older()))
 		}
 	}
+	m.Findings.Raise(found...)
 	for _, added := range d.added {
 		if d.gone == nil && !added.Filled && !m.known[added.Name] && !s.Masks.Excludes(added.Name) && !m.isVouched(added) {
 			m.quiet = append(m.quiet, added.Name)
