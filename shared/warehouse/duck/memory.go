@@ -59,8 +59,9 @@ func (m *memory) grow() {
 	}
 }
 
-// columnBytes is what DuckDB holds for each column that it appends to, however few the rows: two blocks, and a little more.
-const columnBytes = 600 << 10
+// columnBytes is what DuckDB holds for each column that it appends to, however few the rows: two blocks, a third to
+// checkpoint it, and a little more. With less, that checkpoint spills, and can take seven times as long.
+const columnBytes = 900 << 10
 
 // MakeRoom raises the limit for a write to so many columns, which would otherwise fail until the limit had risen step by step.
 // heavy is for a pile, or for a history, which each of its statements would otherwise read from the file again.
