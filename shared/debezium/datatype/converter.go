@@ -129,11 +129,11 @@ func (c *Converter) readUndescribed(t tree.Tree, to value.Type) (value.Value, er
 	case tree.Bytes:
 		return value.Blob.Of(t.Text()), nil
 	case tree.Number, tree.Long, tree.Float:
-		if to.Kind == value.Unknown && isPrintedDouble(t) {
-			return value.Double.Of(t.Text()), nil
-		}
 		if n, ok := t.Integer(); ok {
 			return c.readInteger(t, n, to)
+		}
+		if to.Kind == value.Unknown && isPrintedDouble(t) {
+			return value.Double.Of(t.Text()), nil
 		}
 		return readNumber(t, to), nil
 	}

@@ -238,7 +238,15 @@ func (p *jsonParser) scanNumber(i int) int {
 }
 
 func (p *jsonParser) scanDigits(start int) int {
+	const zeros, sixes, highs = 0x3030303030303030, 0x0606060606060606, 0xf0f0f0f0f0f0f0f0
 	i := start
+	for ; i+8 <= len(p.data); i += 8 { // a digit less '0' stays under 16, even with 6 added
+		word := binary.LittleEndian.Uint64(p.data[i:]) ^ zeros
+		if others := (word | (word + sixes)) & highs; others != 0 {
+			i += bits.TrailingZeros64(others) / 8
+			break
+		}
+	}
 	for data := p.data; i < len(data) && data[i]-'0' <= 9; {
 		i++
 	}

@@ -50,6 +50,19 @@ func TestOnlyLegacyJSONHasBareInfinities(t *testing.T) {
 	}
 }
 
+func TestANumberEndsAtAnyByteThatIsNoDigit(t *testing.T) {
+	const digits = "12345678909876543210"
+	for at := 1; at < len(digits); at++ {
+		for c := range 256 {
+			text := []byte("[" + digits + "]")
+			text[1+at] = byte(c)
+			if _, err := new(tree.Tape).ParseJSON(text); (err == nil) != json.Valid(text) {
+				t.Errorf("%q: got %v, where encoding/json says %v", text, err, json.Valid(text))
+			}
+		}
+	}
+}
+
 func TestNestingIsBounded(t *testing.T) {
 	_, err := new(tree.Tape).ParseJSON([]byte(strings.Repeat("[", cdc.MaxDepth+1)))
 	if !errors.Is(err, tree.ErrTooDeep) {

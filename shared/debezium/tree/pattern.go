@@ -90,9 +90,13 @@ func leafKind(n *Node) markKind {
 
 func commonPrefix(a, b []byte) (n int) {
 	most := min(len(a), len(b))
-	for ; n+8 <= most; n += 8 {
-		if differs := binary.LittleEndian.Uint64(a[n:n+8]) ^ binary.LittleEndian.Uint64(b[n:n+8]); differs != 0 {
+	for ; n+16 <= most; n += 16 {
+		x, y := (*[16]byte)(a[n:n+16]), (*[16]byte)(b[n:n+16])
+		if differs := binary.LittleEndian.Uint64(x[:]) ^ binary.LittleEndian.Uint64(y[:]); differs != 0 {
 			return n + bits.TrailingZeros64(differs)/8
+		}
+		if differs := binary.LittleEndian.Uint64(x[8:]) ^ binary.LittleEndian.Uint64(y[8:]); differs != 0 {
+			return n + 8 + bits.TrailingZeros64(differs)/8
 		}
 	}
 	for n < most && a[n] == b[n] {

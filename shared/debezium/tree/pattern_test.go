@@ -13,7 +13,10 @@ import (
 
 func TestAPatternParsesEachTextAsIfItWereTheFirst(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	leaves := []string{`1`, `12`, `12.5`, `-1e3`, `null`, `true`, `false`, `""`, `"a"`, `"ab"`, `"a\"b"`, `"é"`, `"a longer text"`}
+	leaves := []string{
+		`1`, `12`, `12.5`, `-1e3`, `null`, `true`, `false`, `""`, `"a"`, `"ab"`, `"a\"b"`, `"é"`, `"a longer text"`,
+		`"a longer text, which differs at its end"`, `"a longer text, which differs at its End"`,
+	}
 	others := []string{`{}`, `[]`, `[1]`, `{"a":1}`, ` 1`, `1 `, `01`, `1.`, `nul`, `nulll`, `"open`, `1,2`, `1}`, ``}
 	shapes := []string{`{"a":%s,"b":{"c":%s,"d":[%s,%s]},"e":%s}`, `{"a":%s,"b":{"x":%s,"d":[%s,%s]},"e":%s} `, `%[5]s`}
 	var pattern tree.Pattern

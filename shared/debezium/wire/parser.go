@@ -61,18 +61,18 @@ type Parser struct {
 	schemas               *Schemas
 	unusable              map[SchemaID]error // so that one parser asks the registry once
 	keys, values, headers recall
-	pattern               tree.Pattern // of the values
 	protobuf              protobufReader
 }
 
-// recall is the schemas that a topic's keys, its values or its headers last had.
+// recall is the JSON and the schemas that a topic's keys, its values or its headers last had.
 type recall struct {
+	pattern    tree.Pattern
 	recent     [4]embeddedSchema
 	lastID     SchemaID
 	lastSchema registeredSchema
 }
 
-// Key parses a record's key. Null gives the zero message.
+// Key parses a record's key, which is valid until the next call. Null gives the zero message.
 func (p *Parser) Key(record *cdc.Record) (Message, error) {
 	return p.parsePart(&p.keys, &keyHeaders, record, record.Key)
 }
@@ -88,18 +88,18 @@ func (p *Parser) Header(data []byte) (Message, error) { return p.parse(&p.header
 // parsePart asks the headers first: bare Avro may start with any byte, and so look like a frame or like JSON.
 func (p *Parser) parsePart(r *recall, names *frameHeaders, record *cdc.Record, data []byte) (Message, error) {
 	frame, err := names.find(record)
-	switch id, size := readDetachedFrame(frame); {
-	case frame == nil && err == nil, data == nil, len(data) > cdc.MaxRecordBytes:
+	if frame == nil && err == nil || data == nil || len(data) > cdc.MaxRecordBytes {
 		return p.parse(r, data)
-	case size == 0:
-		return Message{}, cmp.Or(err, errBadFrameHeader)
-	default:
-		m, format, _, err := p.describedBy(r, id, frame[:size], frame[size:])
-		if err == nil {
-			m.Tree, err = p.parseBody(format, data)
-		}
-		return m, err
 	}
+	id, size := readDetachedFrame(frame)
+	if size == 0 {
+		return Message{}, cmp.Or(err, errBadFrameHeader)
+	}
+	m, format, _, err := p.describedBy(r, id, frame[:size], frame[size:])
+	if err == nil {
+		m.Tree, err = p.parseBody(format, data)
+	}
+	return m, err
 }
 
 // parse reads data in whichever format it is in. Null gives the zero message.
@@ -124,10 +124,10 @@ func (p *Parser) parse(r *recall, data []byte) (Message, error) {
 }
 
 func (p *Parser) parseJSON(r *recall, data []byte) (tree.Tree, error) {
-	if r == &p.values {
-		return p.pattern.Parse(data)
+	if r == &p.headers { // a record has several, which are in use together
+		return p.Tape.ParseJSON(data)
 	}
-	return p.Tape.ParseJSON(data)
+	return r.pattern.Parse(data)
 }
 
 // parseAfterKnownSchema parses only the payload where the schema before it is, byte for byte, a recent one.
