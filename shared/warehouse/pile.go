@@ -179,6 +179,7 @@ func (s Session) commitPiled(tables []*piled) (err error) {
 		if t.rows.Len() == 0 {
 			continue
 		}
+		t.rows.Seal()
 		w := &write{Session: s, table: s.Storage(t.to)}
 		if w.rows, err = w.table.StageRows("rows"+strconv.Itoa(i), t.rows, true); err != nil {
 			return err

@@ -38,7 +38,7 @@ func (cs *claims) read(id client.PartitionID, fetched kgo.FetchPartition) (weigh
 	unread := c.unread()
 	c.span.FromZero = c.span.FromZero && fetched.LogStartOffset <= 0
 	if need := len(c.records) + len(fetched.Records); need > cap(c.records) { // append would grow it by too little at a time
-		c.records = slices.Grow(c.records, max(2*need, min(c.taken*9/8, int(unread)))-len(c.records))
+		c.records = slices.Grow(c.records, max(2*len(c.records), need, min(c.taken*9/8, int(unread)))-len(c.records))
 	}
 	for _, r := range fetched.Records {
 		c.span.Dense, c.span.Next = c.span.Dense && r.Offset == c.span.Next, r.Offset+1

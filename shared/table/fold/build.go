@@ -46,9 +46,9 @@ func Build(t Table, changes []order.Placed, orphans []*cdc.Change) (p Pending, r
 	p = Pending{table: t, Rows: make([]Row, 0, len(changes))}
 	proof, crowds := t.Order.Proof(), findCrowds(changes, t.Schema.Key)
 	for i, c := range changes {
-		row, err := b.build(c)
-		if err != nil {
-			rejected = append(rejected, cdc.Rejection{Change: c.Change, Reason: err})
+		row := &p.Rows[:len(p.Rows)+1][len(p.Rows)]
+		if err := b.build(c, row); err != nil {
+			*row, rejected = Row{}, append(rejected, cdc.Rejection{Change: c.Change, Reason: err})
 			continue
 		}
 		pruned := t.Order.BelowHorizon(c.Token)
@@ -59,7 +59,7 @@ func Build(t Table, changes []order.Placed, orphans []*cdc.Change) (p Pending, r
 		}
 		buries := t.Buries && (row.Deleted || row.Token < t.Order.Floor)
 		p.NeedsStored = p.NeedsStored || row.Supplied != nil || pruned || !c.Ahead || buries || c.Keyless()
-		p.Rows = append(p.Rows, row)
+		p.Rows = p.Rows[:len(p.Rows)+1]
 	}
 	for _, null := range orphans {
 		if !b.IsKey(null.Key) {
@@ -98,13 +98,12 @@ type builder struct {
 	cells []Cell
 }
 
-func (b *builder) build(c order.Placed) (row Row, err error) {
-	row = Row{
-		Token: c.Token, Deleted: c.Op == cdc.Delete || c.Op == cdc.NullValue, Time: c.When(),
-		change: c.Change, ahead: c.Ahead, outdated: c.Outdated,
-	}
+// build fills in an empty row.
+func (b *builder) build(c order.Placed, row *Row) (err error) {
+	row.Token, row.Deleted, row.Time = c.Token, c.Op == cdc.Delete || c.Op == cdc.NullValue, c.When()
+	row.change, row.ahead, row.outdated = c.Change, c.Ahead, c.Outdated
 	if row.Key, err = b.key(c.Key); err != nil {
-		return Row{}, err
+		return err
 	}
 	b.Use(c.Layout)
 	start := len(b.cells)
@@ -118,7 +117,7 @@ func (b *builder) build(c order.Placed) (row Row, err error) {
 		case b.KeyPart[i] < 0 && field.Presence != value.Null:
 			fitted, err := b.fit(i, field.Value)
 			if err != nil {
-				return Row{}, err
+				return err
 			}
 			b.cells = append(b.cells, Cell{Column: i, Value: fitted})
 			if fitted.Presence == value.Unavailable {
@@ -133,7 +132,7 @@ func (b *builder) build(c order.Placed) (row Row, err error) {
 	if c.Op == cdc.Create && row.Supplied != nil && b.IsKey(c.OldKey) {
 		row.oldKey, _ = b.key(c.OldKey) // a key that does not fit has no row
 	}
-	return row, nil
+	return nil
 }
 
 func (r *Row) noteUnsent(column int) {

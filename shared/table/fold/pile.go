@@ -18,25 +18,27 @@ import (
 type Pile struct {
 	columns, key []schema.Column
 	seed         maphash.Seed
-	// index finds a key's place by its hash.
-	index  map[uint64]int32
-	places []place
-	slabs  [][]byte
+	index        placeIndex
+	places       []place
+	slabs        [][]byte
 	// allotted is how many of the slabs' bytes are in use.
 	allotted int
-	// row is the latest that was unpacked, and packed the latest that was packed.
+	// row is the latest whose head was unpacked, and packed the latest that was packed.
 	row    Row
 	packed []byte
 }
 
 // place is where a row's bytes are. The next row of its key goes there too, if it fits the room.
-type place struct{ slab, start, room int32 }
+type place struct {
+	slab, start, room int32
+	deleted           bool
+}
 
 const slabBytes = 1 << 20
 
 // NewPile returns an empty pile for rows with these columns.
 func NewPile(s schema.State) *Pile {
-	return &Pile{columns: s.Columns, key: s.KeyColumns(), seed: maphash.MakeSeed(), index: map[uint64]int32{}}
+	return &Pile{columns: s.Columns, key: s.KeyColumns(), seed: maphash.MakeSeed()}
 }
 
 // Len returns how many keys it has.
@@ -48,33 +50,30 @@ func (p *Pile) Bytes() int {
 	return p.allotted + len(p.places)*indexed
 }
 
-// Layer is a batch's folded rows, and the place of the row that each replaces, or -1. It is valid until its pile changes.
+// Layer is a batch's folded rows, their keys' hashes, and the place of the row that each replaces, or -1.
+// It is valid until its pile changes.
 type Layer struct {
 	rows     []Row
+	hashes   []uint64
 	replaced []int32
 }
 
 // Fit returns the layer of some rows, if each passes the guard that it would meet had the pile been written.
 func (p *Pile) Fit(rows []Row) (layer Layer, fits bool) {
-	layer = Layer{rows, make([]int32, len(rows))}
+	layer = Layer{rows, make([]uint64, len(rows)), make([]int32, len(rows))}
 	for i := range rows {
-		at, met := p.index[p.hash(rows[i].Key)]
-		if !met {
-			at = -1
-		}
-		layer.replaced[i] = at
+		layer.hashes[i] = maphash.String(p.seed, cdc.KeyText(rows[i].Key))
 	}
+	p.index.findAll(layer.hashes, layer.replaced)
 	for i, at := range layer.replaced {
 		if at >= 0 {
-			if p.unpackHead(at); !rows[i].replaces(&p.row) {
+			if p.unpackHead(p.places[at], &p.row); !rows[i].replaces(&p.row) {
 				return Layer{}, false
 			}
 		}
 	}
 	return layer, true
 }
-
-func (p *Pile) hash(key []value.Value) uint64 { return maphash.String(p.seed, cdc.KeyText(key)) }
 
 // replaces also tells apart two keys that have one hash.
 func (r *Row) replaces(held *Row) bool {
@@ -88,11 +87,11 @@ func (p *Pile) Add(layer Layer) (recount cdc.Counts) {
 	for i, at := range layer.replaced {
 		row := &layer.rows[i]
 		if at < 0 {
-			p.index[p.hash(row.Key)] = int32(len(p.places))
+			p.index.add(layer.hashes[i], int32(len(p.places)))
 			p.places = append(p.places, p.put(row, row.Meets, place{}))
 			continue
 		}
-		p.unpackHead(at)
+		p.unpackHead(p.places[at], &p.row)
 		if recount.Superseded++; p.row.Deleted {
 			recount.Deleted--
 		} else {
@@ -108,11 +107,7 @@ func (p *Pile) put(row *Row, meets Meeting, old place) place {
 	text := func(to []byte, text string) []byte {
 		return append(binary.AppendUvarint(to, uint64(len(text))), text...)
 	}
-	flags := byte(meets) << 1
-	if row.Deleted {
-		flags |= 1
-	}
-	b := text(append(p.packed[:0], flags), string(row.Token))
+	b := text(append(p.packed[:0], byte(meets)), string(row.Token))
 	for _, part := range row.Key {
 		b = text(append(b, byte(part.Presence)), part.Text)
 	}
@@ -125,6 +120,7 @@ func (p *Pile) put(row *Row, meets Meeting, old place) place {
 		old = p.allot(len(b) + len(b)/8)
 	}
 	copy(p.slabs[old.slab][old.start:], b)
+	old.deleted = row.Deleted
 	return old
 }
 
@@ -135,27 +131,43 @@ func (p *Pile) allot(room int) place {
 	}
 	start := len(p.slabs[last])
 	p.slabs[last], p.allotted = p.slabs[last][:start+room], p.allotted+room
-	return place{int32(last), int32(start), int32(room)}
+	return place{slab: int32(last), start: int32(start), room: int32(room)}
 }
 
-// At returns the ith key's row, which is valid until the pile is next used.
-func (p *Pile) At(i int) *Row {
-	rest, row := p.unpackHead(int32(i)), &p.row
-	micros, size := binary.Varint(rest)
-	rest, row.Time, row.Cells = rest[size:], time.UnixMicro(micros), row.Cells[:0]
-	for range rest.number() {
-		column := rest.number()
-		row.Cells = append(row.Cells, Cell{Column: column, Value: p.columns[column].Type.Of(rest.text())})
+// Seal ends the adding of rows. It puts the deleted ones last, so that the others fill whole row groups, which DuckDB
+// then need not copy together.
+func (p *Pile) Seal() {
+	var deleted []place
+	p.places = slices.DeleteFunc(p.places, func(at place) bool {
+		if at.deleted {
+			deleted = append(deleted, at)
+		}
+		return at.deleted
+	})
+	p.places, p.index = append(p.places, deleted...), placeIndex{}
+}
+
+// At unpacks the ith key's row into room, and returns that.
+func (p *Pile) At(i int, room *Row) *Row {
+	rest := p.unpackHead(p.places[i], room)
+	micros, size := binary.Varint(rest.bytes[rest.read:])
+	rest.read += size
+	room.Time = time.UnixMicro(micros)
+	count := rest.number()
+	room.Cells = slices.Grow(room.Cells[:0], count)[:count]
+	for n := range room.Cells {
+		cell := &room.Cells[n]
+		cell.Column = rest.number()
+		cell.Value = p.columns[cell.Column].Type.Of(rest.text())
 	}
-	return row
+	return room
 }
 
-// unpackHead sets all of p.row but its time and its cells, and returns their bytes.
-func (p *Pile) unpackHead(i int32) packed {
-	at, row := p.places[i], &p.row
-	rest := packed(p.slabs[at.slab][at.start:])
-	flags := rest.number()
-	row.Meets, row.Deleted, row.Token, row.Key = Meeting(flags>>1), flags&1 == 1, token.Token(rest.text()), row.Key[:0]
+// unpackHead sets all of a row but its time and its cells, and returns their bytes.
+func (p *Pile) unpackHead(at place, row *Row) packed {
+	rest := packed{bytes: p.slabs[at.slab][at.start:]}
+	row.Meets, row.Deleted = Meeting(rest.number()), at.deleted
+	row.Token, row.Key = token.Token(rest.text()), row.Key[:0]
 	for n := range p.key {
 		presence := value.Presence(rest.number())
 		row.Key = append(row.Key, value.Value{Text: rest.text(), Type: p.key[n].Type, Presence: presence})
@@ -163,19 +175,21 @@ func (p *Pile) unpackHead(i int32) packed {
 	return rest
 }
 
-// packed is the bytes of a row that are still to be read.
-type packed []byte
+// packed is the bytes of a row, and how many have been read.
+type packed struct {
+	bytes []byte
+	read  int
+}
 
 func (b *packed) number() int {
-	n, size := binary.Uvarint(*b)
-	*b = (*b)[size:]
+	n, size := binary.Uvarint(b.bytes[b.read:])
+	b.read += size
 	return int(n)
 }
 
 // text shares the pile's bytes.
 func (b *packed) text() string {
 	size := b.number()
-	text := unsafe.String(unsafe.SliceData(*b), size)
-	*b = (*b)[size:]
-	return text
+	b.read += size
+	return unsafe.String(unsafe.SliceData(b.bytes[b.read-size:]), size)
 }

@@ -27,19 +27,16 @@ type staging struct {
 }
 
 // Stage replaces the staged relation called name, and returns a subquery over it that has the given columns.
-// fill sets an item's cells in a row of nulls.
+// fill sets an item's cells in a row of nulls, and may be called from several goroutines at once.
 func Stage[T any](c Conn, name string, columns []schema.Column, items []T, fill func(*T, []Cell)) (string, error) {
-	return c.StageEach(name, columns, len(items), func(i int, row []Cell) { fill(&items[i], row) })
+	return c.StageEach(name, columns, len(items), func() func(int, []Cell) {
+		return func(i int, row []Cell) { fill(&items[i], row) }
+	})
 }
 
-// StageEach is Stage for so many items, which fill knows by number.
-func (c Conn) StageEach(name string, columns []schema.Column, count int, fill func(int, []Cell)) (string, error) {
-	row := make([]Cell, len(columns))
-	return c.stage("_skippr_stage_"+name, columns, rows{count, func(i int) []Cell {
-		clear(row)
-		fill(i, row)
-		return row
-	}})
+// StageEach is Stage for so many items that are known by number. Each goroutine asks filler for a fill of its own.
+func (c Conn) StageEach(name string, columns []schema.Column, count int, filler func() func(int, []Cell)) (string, error) {
+	return c.stage("_skippr_stage_"+name, columns, parquet.Rows{Count: count, Filler: filler})
 }
 
 // StageAll is Stage for rows that are ready.
@@ -47,13 +44,7 @@ func StageAll(c Conn, name string, columns []schema.Column, all [][]Cell) (strin
 	return Stage(c, name, columns, all, func(from *[]Cell, row []Cell) { copy(row, *from) })
 }
 
-// rows are those to stage. Each is valid until the next is asked for.
-type rows struct {
-	count int
-	at    func(int) []Cell
-}
-
-func (c Conn) stage(name string, columns []schema.Column, all rows) (string, error) {
+func (c Conn) stage(name string, columns []schema.Column, all parquet.Rows) (string, error) {
 	source := "temp.main." + name
 	err := c.bounded(func(ctx context.Context) error {
 		if c.db.options.Staging == StageTemp {
@@ -96,7 +87,7 @@ func (c Conn) withFileArguments(statement string, args []any) (string, []any) {
 // unglobbed keeps DuckDB from taking a path for a pattern.
 var unglobbed = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-func (c Conn) fillTemp(ctx context.Context, name string, columns []schema.Column, all rows) error {
+func (c Conn) fillTemp(ctx context.Context, name string, columns []schema.Column, all parquet.Rows) error {
 	definitions, values := make([]string, len(columns)), make([]driver.Value, len(columns))
 	for i, column := range columns {
 		definitions[i] = parquet.ColumnName(i) + " " + sqlgen.Type(sqlgen.Carrier(column.Type).Type())
@@ -109,8 +100,11 @@ func (c Conn) fillTemp(ctx context.Context, name string, columns []schema.Column
 		if err != nil {
 			return err
 		}
-		for n := 0; n < all.count && err == nil; n++ {
-			for i, cell := range all.at(n) {
+		fill, row := all.Filler(), make([]Cell, len(columns))
+		for n := 0; n < all.Count && err == nil; n++ {
+			clear(row)
+			fill(n, row)
+			for i, cell := range row {
 				values[i] = appended(cell)
 			}
 			err = appender.AppendRow(values...)
@@ -119,7 +113,7 @@ func (c Conn) fillTemp(ctx context.Context, name string, columns []schema.Column
 	})
 }
 
-func writeParquet(path string, columns []schema.Column, all rows) error {
+func writeParquet(path string, columns []schema.Column, all parquet.Rows) error {
 	kinds := make([]parquet.Kind, len(columns))
 	for i, column := range columns {
 		kinds[i] = stagedKinds[sqlgen.Carrier(column.Type)]
@@ -128,11 +122,7 @@ func writeParquet(path string, columns []schema.Column, all rows) error {
 	if err != nil {
 		return err
 	}
-	w := parquet.NewWriter(file, kinds, all.count)
-	for n := 0; n < all.count && err == nil; n++ {
-		err = w.Append(all.at(n))
-	}
-	return errors.Join(err, w.Close(), file.Close())
+	return errors.Join(parquet.Write(file, kinds, all), file.Close())
 }
 
 // nextFile removes a relation's file, and returns the name for its next. No name is used twice: DuckDB caches

@@ -36,7 +36,7 @@ func oddFolder(t *testing.T) string {
 
 func TestStagedRowsComeBackAsTheyWent(t *testing.T) {
 	kinds := []value.Kind{value.BigInt, value.Boolean, value.Varchar, value.Blob}
-	for _, size := range []struct{ rows, columns, bytes int }{{0, 4, 1}, {1, 4, 0}, {13, 40, 3}, {140_000, 4, 1}, {30, 4, 1 << 19}} {
+	for _, size := range []struct{ rows, columns, bytes int }{{0, 4, 1}, {1, 4, 0}, {13, 40, 3}, {250_000, 4, 1}, {30, 4, 1 << 19}} {
 		var columns []schema.Column
 		for i := range size.columns {
 			columns = append(columns, sqlgen.Column(fmt.Sprint("v", i), kinds[i%4]))

@@ -15,8 +15,8 @@ var physicalTypes = [...]int{Boolean: 0, Integer: 2, Bytes: 6, Text: 6}
 
 // group is a row group that has been written. Column i lies between bounds i and i+1.
 type group struct {
-	rows   int
-	bounds []int64
+	first, rows int
+	bounds      []int64
 }
 
 func pageHeader(rows, size int) []byte {
@@ -35,7 +35,7 @@ func pageHeader(rows, size int) []byte {
 	return t.out
 }
 
-func footer(columns []column, groups []group) []byte {
+func footer(columns []Kind, groups []group) []byte {
 	var t thrift
 	var rows int64
 	for _, g := range groups {
@@ -48,8 +48,8 @@ func footer(columns []column, groups []group) []byte {
 			t.text(4, "staged")
 			t.int32(5, len(columns))
 		})
-		for i, c := range columns {
-			t.body(func() { t.schemaElement(i, c.kind) })
+		for i, kind := range columns {
+			t.body(func() { t.schemaElement(i, kind) })
 		}
 		t.int64(3, rows)
 		t.list(4, structType, len(groups))
@@ -72,12 +72,12 @@ func (t *thrift) schemaElement(i int, kind Kind) {
 	}
 }
 
-func (t *thrift) rowGroup(columns []column, g group) {
+func (t *thrift) rowGroup(columns []Kind, g group) {
 	t.list(1, structType, len(columns))
-	for i, c := range columns {
+	for i, kind := range columns {
 		t.body(func() {
 			t.int64(2, g.bounds[i])
-			t.structure(3, func() { t.columnChunk(i, c.kind, g) })
+			t.structure(3, func() { t.columnChunk(i, kind, g) })
 		})
 	}
 	t.int64(2, g.bounds[len(columns)]-g.bounds[0])

@@ -5,10 +5,12 @@ package parquet
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
-	"fmt"
 	"io"
+	"runtime"
 	"slices"
+	"sync"
 )
 
 // Kind is what a column or a cell holds.
@@ -36,123 +38,91 @@ const groupRows, groupBytes, wholeGroupBytes = 122_880, 8 << 20, 48 << 20
 
 const magic = "PAR1"
 
-// Writer writes one file. Its columns are named c0, c1 and so on.
-type Writer struct {
+// mostWorkers bounds memory, since each holds a row group.
+const mostWorkers = 3
+
+// Rows are those of a file.
+type Rows struct {
+	Count int
+	// Filler returns a function that sets the ith row's cells, in a row of nulls. Several may run at once.
+	Filler func() func(i int, row []Cell)
+}
+
+// file is one that is being written. Its row groups lie in any order, and the footer lists them in that of their rows.
+type file struct {
+	Rows
+	kinds     []Kind
+	mostBytes int
+
+	mu      sync.Mutex
 	out     *bufio.Writer
 	written int64
-	columns []column
-	// rows and size are those of the open group, and expected is how many rows are still to come.
-	rows, size, expected int
-	mostBytes            int
-	groups               []group
+	groups  []group
 }
 
-// column is one column of the open group.
-type column struct {
-	kind Kind
-	// defined has a bit for each row, and values the count values of those that are not null.
-	defined, values []byte
-	count           int
-}
-
-// NewWriter begins a file that is to have about so many rows.
-func NewWriter(out io.Writer, kinds []Kind, rows int) *Writer {
-	w := &Writer{out: bufio.NewWriterSize(out, 32<<10), columns: make([]column, len(kinds)), expected: rows, mostBytes: groupBytes}
-	if rows >= groupRows {
-		w.mostBytes = wholeGroupBytes
+// Write writes a file, on several cores if it is large. Its columns are named c0, c1 and so on.
+func Write(out io.Writer, kinds []Kind, rows Rows) error {
+	f := &file{Rows: rows, kinds: kinds, mostBytes: groupBytes, out: bufio.NewWriterSize(out, 32<<10)}
+	if rows.Count >= groupRows {
+		f.mostBytes = wholeGroupBytes
 	}
-	for i, kind := range kinds {
-		w.columns[i].kind = kind
+	f.write([]byte(magic))
+	workers := min(runtime.GOMAXPROCS(0), mostWorkers, 1+rows.Count/groupRows)
+	failures := make([]error, workers)
+	var others sync.WaitGroup
+	for n := 1; n < workers; n++ {
+		others.Go(func() { failures[n] = f.writeShare(n, workers) })
 	}
-	w.write([]byte(magic))
-	return w
+	failures[0] = f.writeShare(0, workers)
+	others.Wait()
+
+	slices.SortFunc(f.groups, func(a, b group) int { return a.first - b.first })
+	described := footer(kinds, f.groups)
+	f.write(append(binary.LittleEndian.AppendUint32(described, uint32(len(described))), magic...))
+	return cmp.Or(cmp.Or(failures...), f.out.Flush())
 }
 
-// write leaves its error in out, for Close.
-func (w *Writer) write(data []byte) {
-	n, _ := w.out.Write(data)
-	w.written += int64(n)
-}
-
-// Append adds a row, which has a cell for each column.
-func (w *Writer) Append(row []Cell) error {
-	for i := range row {
-		c, cell := &w.columns[i], &row[i]
-		c.defined = appendBit(c.defined, w.rows, cell.Kind != Null)
-		switch {
-		case cell.Kind == Null:
-			continue
-		case cell.Kind != min(c.kind, Bytes):
-			return fmt.Errorf("a value is not of the type of staged column %d", i)
-		case cell.Kind == Boolean:
-			c.values = appendBit(c.values, c.count, cell.Number != 0)
-		case cell.Kind == Integer:
-			c.values = binary.LittleEndian.AppendUint64(c.values, uint64(cell.Number))
-		default:
-			c.values = append(binary.LittleEndian.AppendUint32(c.values, uint32(len(cell.Bytes))), cell.Bytes...)
+// writeShare writes the nth of every so many runs of groupRows.
+func (f *file) writeShare(n, every int) error {
+	const sampleRows = 64
+	d, fill, row := newDraft(f.kinds), f.Filler(), make([]Cell, len(f.kinds))
+	for start := n * groupRows; start < f.Count; start += every * groupRows {
+		end := min(start+groupRows, f.Count)
+		for i := start; i < end; i++ {
+			clear(row)
+			fill(i, row)
+			switch err := d.add(row); {
+			case err != nil:
+				return err
+			case i == end-1, d.size >= f.mostBytes:
+				f.writeGroup(i+1-d.rows, d)
+				d.reset()
+			case d.rows == sampleRows:
+				d.reserve(min((end-i)/sampleRows+1, f.mostBytes/(d.size+1)))
+			}
 		}
-		c.count, w.size = c.count+1, w.size+8+len(cell.Bytes)
-	}
-	w.rows, w.expected = w.rows+1, w.expected-1
-	switch {
-	case w.rows == groupRows, w.size >= w.mostBytes:
-		w.endGroup()
-	case w.rows == sampleRows:
-		w.reserve()
 	}
 	return nil
 }
 
-const sampleRows = 64
-
-// reserve makes room for the rest of the group, going by its first rows.
-func (w *Writer) reserve() {
-	samples := max(min(w.expected/sampleRows+1, groupRows/sampleRows, w.mostBytes/(w.size+1)), 0)
-	for i := range w.columns {
-		c := &w.columns[i]
-		c.values = slices.Grow(c.values, len(c.values)*samples*9/8)
+// writeGroup writes each column as one page.
+func (f *file) writeGroup(first int, d *draft) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	g := group{first: first, rows: d.rows, bounds: []int64{f.written}}
+	for i := range d.columns {
+		c := &d.columns[i]
+		levels := c.levels(d.rows)
+		f.write(pageHeader(d.rows, len(levels)+len(c.values)))
+		f.write(levels)
+		f.write(c.values)
+		g.bounds = append(g.bounds, f.written)
 	}
+	f.groups = append(f.groups, g)
 }
 
-func appendBit(bits []byte, n int, set bool) []byte {
-	if n%8 == 0 {
-		bits = append(bits, 0)
-	}
-	if set {
-		bits[n/8] |= 1 << (n % 8)
-	}
-	return bits
-}
-
-// endGroup writes each column as one page.
-func (w *Writer) endGroup() {
-	ended := group{rows: w.rows, bounds: []int64{w.written}}
-	for i := range w.columns {
-		c := &w.columns[i]
-		levels := c.levels(w.rows)
-		w.write(pageHeader(w.rows, len(levels)+len(c.values)))
-		w.write(levels)
-		w.write(c.values)
-		c.defined, c.values, c.count, ended.bounds = c.defined[:0], c.values[:0], 0, append(ended.bounds, w.written)
-	}
-	w.groups, w.rows, w.size = append(w.groups, ended), 0, 0
-}
-
-// levels says which rows have a value, as a length and then one run: of equal bits if it can be, or else of packed ones.
-func (c *column) levels(rows int) []byte {
-	run := append(binary.AppendUvarint(nil, uint64(rows)<<1), byte(min(c.count, 1)))
-	if c.count > 0 && c.count < rows {
-		run = append(binary.AppendUvarint(nil, uint64(len(c.defined))<<1|1), c.defined...)
-	}
-	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(run))), run...)
-}
-
-// Close ends the file, and returns the first error in writing it.
-func (w *Writer) Close() error {
-	if w.rows > 0 {
-		w.endGroup()
-	}
-	described := footer(w.columns, w.groups)
-	w.write(append(binary.LittleEndian.AppendUint32(described, uint32(len(described))), magic...))
-	return w.out.Flush()
+// write leaves its error in out, for Flush.
+func (f *file) write(data []byte) {
+	n, _ := f.out.Write(data)
+	f.written += int64(n)
 }

@@ -22,7 +22,8 @@ type extra struct {
 // Rows are a batch's folded rows, or a fold.Pile.
 type Rows interface {
 	Len() int
-	At(i int) *fold.Row
+	// At returns a row, which it may put in room. Calls with different rooms can run at once.
+	At(i int, room *fold.Row) *fold.Row
 }
 
 // RowList is Rows in a slice.
@@ -32,7 +33,7 @@ type RowList []fold.Row
 func (l RowList) Len() int { return len(l) }
 
 // At implements Rows.
-func (l RowList) At(i int) *fold.Row { return &l[i] }
+func (l RowList) At(i int, _ *fold.Row) *fold.Row { return &l[i] }
 
 // StageRows stages folded rows for writing. guarded is as in sqlgen.Staged.
 func (t Table) StageRows(name string, rows Rows, guarded bool) (sqlgen.Staged, error) {
@@ -101,9 +102,9 @@ func (t Table) stage(name string, rows Rows, extras ...extra) (staged sqlgen.Sta
 			kept, staged.Kept[c.Name] = append(kept, column), len(kept)+1
 		}
 	}
-	rereads := false
+	rereads, room := false, new(fold.Row)
 	for i := range rows.Len() {
-		row := rows.At(i)
+		row := rows.At(i, room)
 		for _, cell := range row.Cells {
 			include(cell.Column)
 			staged.Bytes += len(cell.Text)
@@ -136,14 +137,17 @@ func (t Table) stage(name string, rows Rows, extras ...extra) (staged sqlgen.Sta
 	for _, e := range extras {
 		all = append(all, e.Column)
 	}
-	staged.Relation, err = t.StageEach(name, all, rows.Len(), func(i int, values []duck.Cell) {
-		row := rows.At(i)
-		duck.SetKey(values, row.Key)
-		for _, cell := range row.Cells {
-			values[place[cell.Column]] = duck.CellOf(cell.Value)
-		}
-		for n, e := range extras {
-			values[len(staged.Columns)+n] = e.of(row)
+	staged.Relation, err = t.StageEach(name, all, rows.Len(), func() func(int, []duck.Cell) {
+		room := new(fold.Row)
+		return func(i int, values []duck.Cell) {
+			row := rows.At(i, room)
+			duck.SetKey(values, row.Key)
+			for n := range row.Cells {
+				values[place[row.Cells[n].Column]] = duck.CellOf(row.Cells[n].Value)
+			}
+			for n := range extras {
+				values[len(staged.Columns)+n] = extras[n].of(row)
+			}
 		}
 	})
 	return staged, err
